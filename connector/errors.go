@@ -1,0 +1,34 @@
+package connector
+
+import "errors"
+
+var (
+	// ErrRestart, wrapped in an error of Describe, Chunks, Read or Finish, says
+	// that what was read so far cannot be used, but that the session can start
+	// over: it lost its snapshot, or found that a column needs a wider type.
+	// Once every Read has returned, the loader throws the rows and the changes
+	// to the state away, and carries on from Describe.
+	ErrRestart = errors.New("the read must start over")
+
+	// ErrNoData, wrapped in an error of Open or Describe, says that the dataset
+	// has nothing to describe, as when a pattern matches no file. An incremental
+	// load takes that as nothing new. A full load fails, and empties no table.
+	ErrNoData = errors.New("no data")
+)
+
+type transientError struct{ error }
+
+func (e transientError) Unwrap() error { return e.error }
+
+// Transient marks err as a passing fault, after which the same call may work.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return transientError{err}
+}
+
+// IsTransient reports whether err was marked by [Transient].
+func IsTransient(err error) bool {
+	return errors.As(err, new(transientError))
+}

@@ -1,0 +1,21 @@
+package schema
+
+// Column overrides what a source says about one column.
+type Column struct {
+	// Name matches the source's column in any letter case.
+	Name string `yaml:"-"`
+
+	// Type is the column's type in the lake. Every value must fit it exactly,
+	// except that Date drops a timestamp's time. It holds for later loads too.
+	Type Type `yaml:"type"`
+
+	// Format is how files spell this date or timestamp, in strftime's
+	// notation: "%d/%m/%Y".
+	Format string `yaml:"format"`
+
+	// Headers lists other names under which files hold the column.
+	Headers []string `yaml:"headers"`
+
+	// Required fails the load of a file that lacks the column.
+	Required bool `yaml:"required"`
+}

@@ -1,0 +1,81 @@
+package schema
+
+import "time"
+
+// Dataset is one set of rows in one source. Table, Query, Files and Endpoint
+// say which; set the one that the source understands.
+type Dataset struct {
+	// Source is the name under which the plan holds the source.
+	Source string `yaml:"source"`
+
+	// Table names a database table or view, as "name" or "schema.name".
+	Table string `yaml:"table"`
+
+	// Where is a SQL condition that limits the rows of Table.
+	Where string `yaml:"where"`
+
+	// Query is a SELECT statement in the source's dialect.
+	Query string `yaml:"query"`
+
+	// UpdateQuery takes the place of Table or Query in an incremental load.
+	// It may use :watermark, the saved value of Cursor, and :last_load.
+	UpdateQuery string `yaml:"update_query"`
+
+	// Cursor names a column that grows whenever a row is written, such as a
+	// timestamp or an id. It makes the dataset incremental.
+	Cursor string `yaml:"cursor"`
+
+	// Cursors is Cursor for several columns, such as created_at and
+	// updated_at: a row is read when any of them has moved.
+	Cursors []string `yaml:"cursors"`
+
+	// Overlap is the longest transaction that a cursor allows for when the
+	// account cannot see open transactions. Zero means one hour.
+	Overlap time.Duration `yaml:"overlap"`
+
+	// PreSQL runs once, in order, before the full or the incremental query.
+	// The dataset is read on the same connection unless Chunks is set.
+	PreSQL []string `yaml:"pre_sql"`
+
+	// SessionSQL runs on every connection that reads the dataset.
+	SessionSQL []string `yaml:"session_sql"`
+
+	// Chunks is how many connections read the dataset at once. All of them
+	// see one snapshot. Zero picks a number from the table's size.
+	Chunks int `yaml:"chunks"`
+
+	// ChunkBy names the columns whose ranges make the chunks. By default they
+	// are those of the primary key.
+	ChunkBy []string `yaml:"chunk_by"`
+
+	// Files is a glob below the source's folder; ** crosses folders.
+	Files string `yaml:"files"`
+
+	// FileOptions say how files are chosen and read.
+	FileOptions FileOptions `yaml:",inline"`
+
+	// Endpoint is the path of an API's collection, below the source's URL.
+	Endpoint string `yaml:"endpoint"`
+
+	// API says how the Endpoint is paged and where its records are.
+	API APIOptions `yaml:",inline"`
+
+	// Incremental makes a load read only what the source has not given
+	// before: for files, each file once. A cursor or an update query implies it.
+	Incremental bool `yaml:"incremental"`
+}
+
+// CursorColumns returns Cursor and Cursors as one list.
+func (d Dataset) CursorColumns() []string {
+	if d.Cursor == "" {
+		return d.Cursors
+	}
+	return append([]string{d.Cursor}, d.Cursors...)
+}
+
+// IsIncremental reports whether the dataset is incremental, by Incremental or
+// by a field that implies it.
+func (d Dataset) IsIncremental() bool {
+	return d.Incremental || d.UpdateQuery != "" || len(d.CursorColumns()) > 0 ||
+		d.FileOptions.incremental() || d.API.incremental()
+}

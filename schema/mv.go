@@ -1,0 +1,9 @@
+package schema
+
+// MV is a materialized view: an object computed from other objects.
+type MV struct {
+	Name string `yaml:"-"`
+
+	// SQL computes all the rows. It names its inputs as schema.object.
+	SQL string `yaml:"sql"`
+}
