@@ -1,0 +1,120 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// folder is a [Place] on a local disk. It follows symbolic links.
+type folder string
+
+func (f folder) String() string { return filepath.ToSlash(string(f)) }
+
+func (f folder) path(name string) string {
+	return filepath.Join(string(f), filepath.FromSlash(name))
+}
+
+func (f folder) List(ctx context.Context, prefix string, enter func(string) bool) iter.Seq2[File, error] {
+	return func(yield func(File, error) bool) {
+		// A folder that is not there is a mistake or a lost mount, not an empty inbox.
+		if _, err := os.Stat(string(f)); err != nil {
+			yield(File{}, err)
+			return
+		}
+		w := walk{folder: f, prefix: prefix, enter: enter, yield: yield}
+		start, _ := path.Split(prefix)
+		if info, err := os.Stat(f.path(start)); err == nil {
+			w.visit(ctx, start, []fs.FileInfo{info})
+		} else {
+			w.survives(err)
+		}
+	}
+}
+
+// walk is one listing of a folder.
+type walk struct {
+	folder folder
+	prefix string
+	enter  func(string) bool
+	yield  func(File, error) bool
+}
+
+// visit lists dir, which is empty or ends in a slash, and reports whether to
+// go on. above holds dir and its parents, so that a link to one is not followed.
+func (w walk) visit(ctx context.Context, dir string, above []fs.FileInfo) bool {
+	entries, err := os.ReadDir(w.folder.path(dir))
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return w.survives(err)
+	}
+	for _, entry := range entries {
+		name := dir + entry.Name()
+		if !strings.HasPrefix(name, w.prefix) {
+			continue
+		}
+		more := true
+		switch info, err := os.Stat(w.folder.path(name)); {
+		case err != nil:
+			more = w.survives(err)
+		case info.Mode().IsRegular():
+			more = w.yield(localFile(name, info), nil)
+		case info.IsDir() && w.enter(name):
+			if !slices.ContainsFunc(above, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
+				more = w.visit(ctx, name+"/", append(above, info))
+			}
+		}
+		if !more {
+			return false
+		}
+	}
+	return true
+}
+
+// survives reports whether the walk goes on after err, as it does when
+// something was removed meanwhile. It yields any other error.
+func (w walk) survives(err error) bool {
+	if errors.Is(err, fs.ErrNotExist) {
+		return true
+	}
+	w.yield(File{}, err)
+	return false
+}
+
+func (f folder) Stat(_ context.Context, name string) (File, error) {
+	info, err := os.Stat(f.path(name))
+	if err != nil {
+		return File{}, err
+	}
+	return localFile(name, info), nil
+}
+
+func localFile(name string, info fs.FileInfo) File {
+	version := strconv.FormatInt(info.Size(), 36) + "-" + strconv.FormatInt(info.ModTime().UnixNano(), 36)
+	return File{Name: name, Size: info.Size(), Modified: info.ModTime(), Version: version}
+}
+
+func (f folder) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	if length < 0 {
+		length = math.MaxInt64 - offset
+	}
+	return section{io.NewSectionReader(file, offset, length), file}, nil
+}
+
+// section is a range of an open file. It also serves reads at any offset.
+type section struct {
+	*io.SectionReader
+	io.Closer
+}
