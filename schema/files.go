@@ -1,12 +1,303 @@
 package schema
 
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
 // FileOptions say how a dataset's files are chosen and read.
 type FileOptions struct {
 	// UpdateFiles takes the place of Files in an incremental load.
 	UpdateFiles string `yaml:"update_files"`
+
+	// ModifiedAfter and ModifiedBefore choose files by their time.
+	ModifiedAfter  time.Time `yaml:"modified_after"`
+	ModifiedBefore time.Time `yaml:"modified_before"`
+
+	// MinAge leaves a file for a later load until it has been at rest this
+	// long, for writers that fill a file in place and pause meanwhile.
+	MinAge time.Duration `yaml:"min_age"`
+
+	// SkipExisting makes a full load take only the columns of the files that
+	// are there, so that the rows come from files that arrive later.
+	SkipExisting bool `yaml:"skip_existing"`
+
+	// NewestOnly makes the dataset follow one drop, where each is complete.
+	NewestOnly Newest `yaml:"newest_only"`
+
+	// OnChange is what to do with a file that changed since it was loaded. By
+	// default it is merged again if the table has a key, and stops the load if not.
+	OnChange OnChange `yaml:"on_change"`
+
+	// SkipCorrupt passes over a file that cannot be read as its format, and
+	// SkipMissing one that vanishes after it was listed. Each is reported.
+	SkipCorrupt bool `yaml:"skip_corrupt"`
+	SkipMissing bool `yaml:"skip_missing"`
+
+	// Queue is the URL of a queue that tells of new files, which spares
+	// incremental loads the listing. No other dataset may use the same queue.
+	Queue string `yaml:"queue"`
+
+	// BackfillInterval is how often a dataset with a Queue is listed all the
+	// same, since events can be lost. Zero means a day.
+	BackfillInterval time.Duration `yaml:"backfill_interval"`
+
+	// Format is by default that of each file's ending, or else CSV.
+	Format FileFormat `yaml:"format"`
+
+	// Compression is gzip, zstd or none. By default each file's ending decides.
+	Compression string `yaml:"compression"`
+
+	// Encoding names the character set of text files that have no byte order
+	// mark, such as windows-1252. The default is UTF-8.
+	Encoding string `yaml:"encoding"`
+
+	// Delimiter separates fields. By default each file shows whether it is a
+	// comma, a semicolon, a tab or a pipe.
+	Delimiter string `yaml:"delimiter"`
+
+	// Quote encloses fields: one character, or "none". The default is ".
+	Quote string `yaml:"quote"`
+
+	// Escape is a character that makes the next one literal, such as \. By
+	// default there is none, and a quote within quotes is doubled.
+	Escape string `yaml:"escape"`
+
+	// Comment starts the lines that are not records.
+	Comment string `yaml:"comment"`
+
+	// SkipRows is how many lines or sheet rows stand above the header. When it
+	// is nil, title rows are recognised.
+	SkipRows *int `yaml:"skip_rows"`
+
+	// NoHeader says that files have no header, and calls their columns
+	// column1, column2 and so on. ColumnNames says the same, and names them.
+	NoHeader    bool     `yaml:"no_header"`
+	ColumnNames []string `yaml:"column_names"`
+
+	// TrimSpace removes the spaces around text that is not in quotes. Headers,
+	// numbers and dates always lose theirs.
+	TrimSpace bool `yaml:"trim_space"`
+
+	// NullValues are texts that mean NULL in any column. By default marks such
+	// as NA and NULL do so in every column but those of text.
+	NullValues []string `yaml:"null_values"`
+
+	// Sheet names the sheet of a workbook. It is needed where several hold data.
+	Sheet string `yaml:"sheet"`
+
+	// LenientJSON allows what JavaScript does: comments, single quotes, bare
+	// names, leading zeros, NaN, control characters and any escape.
+	LenientJSON bool `yaml:"lenient_json"`
+
+	// RecordsAt is the path to the array of records in a JSON file that wraps
+	// them in an object: "data.items".
+	RecordsAt string `yaml:"records_at"`
+
+	// Rebase says how to read a Parquet file's dates before October 1582, if
+	// the file does not: "legacy" as Julian dates, or "corrected" as they are.
+	Rebase string `yaml:"rebase"`
+
+	// DecimalSeparator is "." or ",". By default the values show it.
+	DecimalSeparator string `yaml:"decimal_separator"`
+
+	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024. By default
+	// the values show it.
+	DateOrder string `yaml:"date_order"`
+
+	// DateFormat and TimestampFormat are further spellings to recognise in any
+	// column, in strftime's notation.
+	DateFormat      string `yaml:"date_format"`
+	TimestampFormat string `yaml:"timestamp_format"`
+
+	// AllStrings infers no types, and Decimals infers decimals for doubles.
+	AllStrings bool `yaml:"all_strings"`
+	Decimals   bool `yaml:"decimals"`
+
+	// OnMalformed is what to do with a record that cannot become a row. By
+	// default it fails the load.
+	OnMalformed OnMalformed `yaml:"on_malformed"`
+
+	// CorruptColumn is the column that holds the text of a malformed record
+	// under [KeepMalformed]. The default is _corrupt_record.
+	CorruptColumn string `yaml:"corrupt_column"`
+
+	// Rename maps a header to the name of its column. Every other option, and
+	// the table, go by the new name.
+	Rename map[string]string `yaml:"rename"`
+
+	// Select lists the only columns to take from files, and Exclude the ones
+	// to leave.
+	Select  []string `yaml:"select"`
+	Exclude []string `yaml:"exclude"`
+
+	// NamePattern is a regular expression for a file's path. Each of its named
+	// groups becomes a column: `sales_(?P<day>\d{4}-\d\d-\d\d)`.
+	NamePattern string `yaml:"name_pattern"`
+
+	// NoFolderColumns makes no columns of folders such as year=2024.
+	NoFolderColumns bool `yaml:"no_folder_columns"`
+
+	// StaticColumns adds columns, by name, that have one value in every row.
+	StaticColumns map[string]string `yaml:"static_columns"`
+
+	// SystemColumns adds columns, by name, about the row's file or load.
+	SystemColumns map[string]SystemValue `yaml:"system_columns"`
+
+	// MaxRecordBytes limits the size of a record. Zero means 64 MiB.
+	MaxRecordBytes int64 `yaml:"max_record_bytes"`
+
+	// MaxColumns limits the number of columns. Zero means 10,000.
+	MaxColumns int `yaml:"max_columns"`
+
+	// MaxDepth limits how deeply values are nested. Zero means 64.
+	MaxDepth int `yaml:"max_depth"`
+
+	// MaxExpansion limits how many times its size a file may decompress to,
+	// once that is past 256 MiB. Zero means 500.
+	MaxExpansion int `yaml:"max_expansion"`
 }
 
-func (o FileOptions) incremental() bool { return o.UpdateFiles != "" }
+// FileFormat is a kind of file.
+type FileFormat string
+
+// The formats.
+const (
+	FormatCSV     FileFormat = "csv"
+	FormatTSV     FileFormat = "tsv"
+	FormatJSON    FileFormat = "json" // lines, an array, or one value after another
+	FormatParquet FileFormat = "parquet"
+	FormatXLSX    FileFormat = "xlsx"
+	FormatText    FileFormat = "text"   // a row for each line
+	FormatBinary  FileFormat = "binary" // a row for each file
+)
+
+// Newest says which drop is the newest.
+type Newest string
+
+// The ways to tell the newest drop.
+const (
+	NewestByTime   Newest = "time"   // the file that was modified last
+	NewestByName   Newest = "name"   // the file whose path sorts last
+	NewestByFolder Newest = "folder" // all the files of the folder that sorts last
+)
+
+// OnChange is what to do with a file that changed since it was loaded.
+type OnChange string
+
+// What can be done with a changed file.
+const (
+	StopOnChange    OnChange = "stop"    // fail the load, and name the file
+	AppendOnChange  OnChange = "append"  // load all its rows again
+	IgnoreOnChange  OnChange = "ignore"  // keep the rows as they were loaded
+	ReplaceOnChange OnChange = "replace" // remove its earlier rows, and load it again
+)
+
+// OnMalformed is what to do with a record that cannot become a row.
+type OnMalformed string
+
+// What can be done with a malformed record. The report counts them.
+const (
+	FailMalformed     OnMalformed = "fail"
+	SetAsideMalformed OnMalformed = "set_aside" // in the table's bad-records table
+	KeepMalformed     OnMalformed = "keep"      // as a row, with its text in CorruptColumn
+	DropMalformed     OnMalformed = "drop"
+)
+
+// SystemValue is a fact about a row's file or load.
+type SystemValue string
+
+// The system values.
+const (
+	FilePath     SystemValue = "file_path" // below the source's folder
+	FileName     SystemValue = "file_name"
+	FileSize     SystemValue = "file_size"
+	FileModified SystemValue = "file_modified"
+	JobID        SystemValue = "job_id"
+	LoadTime     SystemValue = "load_time"
+)
+
+// WithDefaults returns the options with the defaults of the limits, the
+// backfill interval and the corrupt column filled in.
+func (o FileOptions) WithDefaults() FileOptions {
+	o.BackfillInterval = cmp.Or(o.BackfillInterval, 24*time.Hour)
+	o.CorruptColumn = cmp.Or(o.CorruptColumn, "_corrupt_record")
+	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, 64<<20)
+	o.MaxColumns = cmp.Or(o.MaxColumns, 10_000)
+	o.MaxDepth = cmp.Or(o.MaxDepth, 64)
+	o.MaxExpansion = cmp.Or(o.MaxExpansion, 500)
+	return o
+}
+
+func (o FileOptions) incremental() bool {
+	return o.UpdateFiles != "" || o.SkipExisting || o.NewestOnly != "" || o.OnChange != "" || o.Queue != ""
+}
 
 // problems lists what is wrong with the options, each naming its plan key.
-func (o FileOptions) problems() []string { return nil }
+func (o FileOptions) problems() []string {
+	found := slices.Concat(
+		fileChoice("newest_only", o.NewestOnly, NewestByTime, NewestByName, NewestByFolder),
+		fileChoice("on_change", o.OnChange, StopOnChange, AppendOnChange, IgnoreOnChange, ReplaceOnChange),
+		fileChoice("on_malformed", o.OnMalformed, FailMalformed, SetAsideMalformed, KeepMalformed, DropMalformed),
+		fileChoice("format", o.Format, FormatCSV, FormatTSV, FormatJSON, FormatParquet, FormatXLSX, FormatText, FormatBinary),
+		fileChoice("compression", o.Compression, "gzip", "zstd", "none"),
+		fileChoice("rebase", o.Rebase, "legacy", "corrected"),
+		fileChoice("decimal_separator", o.DecimalSeparator, ".", ","),
+		fileChoice("date_order", o.DateOrder, "dmy", "mdy"),
+		o.conflicts(),
+	)
+	for _, name := range slices.Sorted(maps.Keys(o.SystemColumns)) {
+		value := cmp.Or(o.SystemColumns[name], "nothing")
+		found = append(found, fileChoice("system_columns."+name, value, FilePath, FileName, FileSize, FileModified, JobID, LoadTime)...)
+	}
+	if pattern, err := regexp.Compile(o.NamePattern); err != nil {
+		found = append(found, fmt.Sprintf("name_pattern: %v", err))
+	} else if o.NamePattern != "" && strings.Join(pattern.SubexpNames(), "") == "" {
+		found = append(found, "name_pattern has no named group, such as (?P<day>[0-9-]+)")
+	}
+	return found
+}
+
+// conflicts lists the values that are out of range or rule each other out.
+func (o FileOptions) conflicts() (found []string) {
+	quote := cmp.Or(o.Quote, `"`)
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{len(quote) != 1 && quote != "none", `quote must be one ASCII character, or "none"`},
+		{len(o.Escape) > 1, "escape must be one ASCII character"},
+		{strings.ContainsAny(o.Delimiter+o.Quote+o.Escape+o.Comment, "\r\n"), "delimiter, quote, escape and comment cannot hold a line break"},
+		{strings.Contains(o.Delimiter, quote) || o.Escape != "" && strings.Contains(o.Delimiter, o.Escape), "delimiter cannot hold the quote or the escape"},
+		{o.SkipRows != nil && *o.SkipRows < 0, "skip_rows cannot be negative"},
+		{o.MinAge < 0 || o.BackfillInterval < 0, "min_age and backfill_interval cannot be negative"},
+		{min(o.MaxRecordBytes, int64(o.MaxColumns), int64(o.MaxDepth), int64(o.MaxExpansion)) < 0, "max_record_bytes, max_columns, max_depth and max_expansion cannot be negative"},
+		{o.MaxRecordBytes > 1<<30, "max_record_bytes can be at most 1073741824, which is 1 GiB"},
+		{!o.ModifiedBefore.IsZero() && !o.ModifiedBefore.After(o.ModifiedAfter), "modified_before must be later than modified_after"},
+		{len(o.Select) > 0 && len(o.Exclude) > 0, "set select or exclude, not both"},
+		{o.BackfillInterval != 0 && o.Queue == "", "backfill_interval needs a queue"},
+		{o.CorruptColumn != "" && o.OnMalformed != KeepMalformed, "corrupt_column needs on_malformed: keep"},
+		{o.NewestOnly != "" && (o.Queue != "" || o.OnChange != "" || o.SkipCorrupt || o.SkipMissing), "newest_only cannot go with queue, on_change, skip_corrupt or skip_missing"},
+		{o.Queue != "" && o.MinAge != 0, "min_age cannot go with a queue, whose events come for finished files"},
+		{o.AllStrings && o.Decimals, "set all_strings or decimals, not both"},
+		{slices.Contains(slices.Collect(maps.Values(o.Rename)), ""), "rename has an empty name; use exclude to leave a column out"},
+	} {
+		if rule.broken {
+			found = append(found, rule.text)
+		}
+	}
+	return found
+}
+
+// fileChoice returns a problem if value is neither empty nor one of choices.
+func fileChoice[T ~string](key string, value T, choices ...T) []string {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s is %q; use one of %q", key, value, choices)}
+}
