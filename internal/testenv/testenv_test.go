@@ -1,6 +1,8 @@
 package testenv_test
 
 import (
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/lakelift/lakelift/internal/testenv"
@@ -43,5 +45,33 @@ func TestProxyCutsOneAnswerAndCarriesOn(t *testing.T) {
 	}
 	if err := query(); err != nil || proxy.Cuts() != 1 {
 		t.Errorf("after %d cuts: %v", proxy.Cuts(), err)
+	}
+}
+
+func TestDeltaRowsReadsWhatAnotherWriterWrote(t *testing.T) {
+	t.Parallel()
+	local := t.TempDir()
+	bucket, query, _ := strings.Cut(testenv.S3(t), "?")
+	testenv.Python(t, `
+import datetime, decimal, os, sys, deltalake, pyarrow as pa
+rows = pa.table({
+    "region": ["west", "east"],
+    "amount": [decimal.Decimal("12.50"), None],
+    "at": [datetime.datetime(2024, 5, 17, 10)] * 2,
+    "tags": [[{"name": "a"}], []],
+})
+deltalake.write_deltalake(sys.argv[1], rows, partition_by=["region"])
+deltalake.write_deltalake(sys.argv[2], rows, storage_options={"AWS_ENDPOINT_URL": os.environ["LAKELIFT_TEST_S3"], "AWS_ALLOW_HTTP": "true"})
+`, local, bucket+"/sales")
+
+	header := []string{"region", "amount", "at", "tags"}
+	east := []string{"east", "NULL", "2024-05-17 10:00:00", "[]"}
+	west := []string{"west", "12.50", "2024-05-17 10:00:00", `[{"name":"a"}]`}
+	got := testenv.DeltaReads(t,
+		testenv.Read{Table: local},
+		testenv.Read{Table: local, Where: "amount > 100"},
+		testenv.Read{Table: bucket + "/sales?" + query, Where: "amount > 10"})
+	if want := [][][]string{{header, east, west}, {header}, {header, west}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
