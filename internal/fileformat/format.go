@@ -37,6 +37,9 @@ type Input struct {
 
 	// Open reads length bytes from offset on, or to the end if length is negative.
 	Open func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
+
+	// TempDir is a folder for scratch files.
+	TempDir string
 }
 
 // File is an opened file. Its methods are called for several pieces at once.
