@@ -2,7 +2,6 @@ package cast
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
@@ -13,21 +12,15 @@ import (
 )
 
 // numberAppender converts by arithmetic where that settles it, and leaves the
-// other values, and the errors, to their text.
+// other values to their text.
 func numberAppender(c *batch.Column, a arrow.Array, to arrow.DataType) appender {
 	if value := integerReader(a); value != nil {
 		store := integerWriter(c, to)
-		var buf []byte
 		return func(row int) error {
-			v := value(row)
-			if store(v) {
+			if store(value(row)) {
 				return nil
 			}
-			buf = strconv.AppendInt(buf[:0], v, 10)
-			if c.AppendText(buf) != nil {
-				return misfit(a, row, to)
-			}
-			return nil
+			return misfit(a, row, to)
 		}
 	}
 	direct, byText := directAppender(c, a, to), textAppender(c, a, to)
@@ -72,7 +65,7 @@ func widened[T ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32](va
 	return func(row int) int64 { return int64(values[row]) }
 }
 
-// integerWriter returns a function that appends an integer if it plainly fits.
+// integerWriter returns a function that appends an integer if it fits.
 func integerWriter(c *batch.Column, to arrow.DataType) func(v int64) bool {
 	switch t := to.(type) {
 	case *arrow.Decimal128Type:
