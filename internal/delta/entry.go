@@ -1,0 +1,121 @@
+package delta
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+)
+
+const commitIDKey = "lakeliftCommitId"
+
+// An Entry is one version of a table's log.
+type Entry struct {
+	Version   int64
+	CommitID  string
+	Time      time.Time
+	Operation string
+
+	// Table is the table as of this version. It is written, with its protocol,
+	// if TableChanged or at version 0. The protocol never falls below Previous.
+	Table        Table
+	TableChanged bool
+	Previous     Protocol
+
+	Add, Remove []File
+	// Restate has files that stay in the table and are logged again, with no
+	// change of data, so that their statistics cover columns added since.
+	Restate []File
+	// Info has further fields for the entry's commitInfo.
+	Info map[string]json.RawMessage
+}
+
+// Marshal returns the entry's file. Equal entries give equal bytes.
+func (e Entry) Marshal() ([]byte, error) {
+	actions, err := e.actions()
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	lines := json.NewEncoder(&out)
+	lines.SetEscapeHTML(false)
+	for _, a := range actions {
+		if err := lines.Encode(a); err != nil {
+			return nil, err
+		}
+	}
+	return out.Bytes(), nil
+}
+
+func (e Entry) actions() ([]action, error) {
+	if err := e.checkPaths(); err != nil {
+		return nil, err
+	}
+	actions := []action{{CommitInfo: e.commitInfo()}}
+	if e.TableChanged || e.Version == 0 {
+		meta, err := e.Table.metaData()
+		if err != nil {
+			return nil, err
+		}
+		actions = append(actions, action{Protocol: new(ProtocolFor(e.Table.Schema, e.Previous))}, action{MetaData: meta})
+	}
+	for _, f := range e.Remove {
+		actions = append(actions, action{Remove: f.remove(e.Time)})
+	}
+	actions, err := appendAdds(actions, e.Table, e.Add, true)
+	if err != nil {
+		return nil, err
+	}
+	return appendAdds(actions, e.Table, e.Restate, false)
+}
+
+func appendAdds(actions []action, t Table, files []File, dataChange bool) ([]action, error) {
+	for _, f := range files {
+		a, err := f.add(t, dataChange)
+		if err != nil {
+			return nil, err
+		}
+		actions = append(actions, action{Add: a})
+	}
+	return actions, nil
+}
+
+// checkPaths refuses two actions on one file: readers apply them in any order.
+func (e Entry) checkPaths() error {
+	seen := map[string]bool{}
+	for _, files := range [][]File{e.Remove, e.Add, e.Restate} {
+		for _, f := range files {
+			if seen[f.Path] {
+				return fmt.Errorf("version %d names the file %s twice", e.Version, f.Path)
+			}
+			seen[f.Path] = true
+		}
+	}
+	return nil
+}
+
+func (e Entry) commitInfo() map[string]json.RawMessage {
+	info := map[string]json.RawMessage{"engineInfo": quote("Lakelift"), "operationParameters": json.RawMessage("{}")}
+	maps.Copy(info, e.Info)
+	info["timestamp"] = strconv.AppendInt(nil, toMillis(e.Time), 10)
+	info["operation"] = quote(e.Operation)
+	info[commitIDKey] = quote(e.CommitID)
+	return info
+}
+
+// CommitID returns the id in an entry that Marshal wrote, and "" for any other.
+func CommitID(entry []byte) string {
+	var first action
+	var id string
+	if json.NewDecoder(bytes.NewReader(entry)).Decode(&first) != nil || json.Unmarshal(first.CommitInfo[commitIDKey], &id) != nil {
+		return ""
+	}
+	return id
+}
+
+func quote(s string) json.RawMessage {
+	text, _ := json.Marshal(s) // a string always marshals
+	return text
+}

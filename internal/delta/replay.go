@@ -1,0 +1,225 @@
+package delta
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/url"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/literal"
+	"github.com/lakelift/lakelift/internal/parquetio"
+)
+
+// ErrUnsupported is matched by the error for a table that cannot be read right
+// without a part of the Delta protocol that this package lacks.
+var ErrUnsupported = errors.New("the Delta table uses a feature that Lakelift does not read")
+
+// A Snapshot is a table at one version.
+type Snapshot struct {
+	Version  int64
+	Table    Table
+	Protocol Protocol
+	// Files come in the order they were added. Their Stats have bounds only for
+	// integers, dates and timestamps; a file's own footer has the rest.
+	Files []File
+}
+
+// Replay reads the log of the table at the root of table up to a version, or
+// to the latest if version is -1. The error matches fs.ErrNotExist if there is
+// no such table or version. A damaged checkpoint is passed over as long as
+// older ones and entries can stand in for it.
+func Replay(table fs.FS, version int64) (*Snapshot, error) {
+	log, err := list(table)
+	if err != nil {
+		return nil, err
+	}
+	if version < 0 {
+		version = log.latest
+	}
+	if version < 0 || version > log.latest {
+		return nil, fmt.Errorf("the Delta log has no version %d: %w", max(version, 0), fs.ErrNotExist)
+	}
+	s, passedOver := newestCheckpoint(table, log, version)
+	for s.version < version {
+		s.version++
+		if err := s.applyEntry(table, EntryName(s.version)); err != nil {
+			return nil, cmp.Or(passedOver, err)
+		}
+	}
+	return s.snapshot()
+}
+
+// newestCheckpoint returns the state in the newest readable checkpoint up to a
+// version, or an empty one, and the error of the first that it passed over.
+func newestCheckpoint(table fs.FS, log listing, version int64) (s *state, passedOver error) {
+	for _, c := range slices.Backward(log.checkpoints) {
+		if c.version > version {
+			continue
+		}
+		s = newState(c.version)
+		err := s.applyCheckpoint(table, c.parts)
+		if err == nil {
+			return s, nil
+		}
+		passedOver = cmp.Or(passedOver, err)
+	}
+	return newState(-1), passedOver
+}
+
+// A state is the outcome of the actions so far.
+type state struct {
+	version  int64
+	protocol *Protocol
+	meta     *metaData
+	files    map[string]liveFile // by unescaped path
+	added    int
+}
+
+type liveFile struct {
+	*add
+	order int
+}
+
+func newState(version int64) *state { return &state{version: version, files: map[string]liveFile{}} }
+
+func (s *state) apply(a action) {
+	s.protocol, s.meta = cmp.Or(a.Protocol, s.protocol), cmp.Or(a.MetaData, s.meta)
+	if a.Remove != nil {
+		delete(s.files, identity(a.Remove.Path))
+	}
+	if a.Add != nil {
+		s.added++
+		key := identity(a.Add.Path)
+		s.files[key] = liveFile{a.Add, cmp.Or(s.files[key].order, s.added)}
+	}
+}
+
+// identity is the same for every way that writers escape a path.
+func identity(uri string) string {
+	if path, err := url.PathUnescape(uri); err == nil {
+		return path
+	}
+	return uri
+}
+
+func (s *state) applyEntry(table fs.FS, name string) error {
+	entry, err := fs.ReadFile(table, name)
+	if err != nil {
+		return err
+	}
+	var actions []action
+	for lines := json.NewDecoder(bytes.NewReader(entry)); ; {
+		var a action
+		if err := lines.Decode(&a); errors.Is(err, io.EOF) && len(actions) > 0 {
+			break
+		} else if err != nil {
+			return fmt.Errorf("%s is damaged at action %d: %w", name, len(actions)+1, err)
+		}
+		actions = append(actions, a)
+	}
+	// The order within an entry means nothing, and a path that is both removed
+	// and added, as when its deletion vector changes, stays.
+	for _, a := range actions {
+		s.apply(action{Remove: a.Remove})
+	}
+	for _, a := range actions {
+		s.apply(action{Protocol: a.Protocol, MetaData: a.MetaData, Add: a.Add})
+	}
+	return nil
+}
+
+func (s *state) applyCheckpoint(table fs.FS, parts []string) error {
+	for _, name := range parts {
+		if err := s.applyPart(table, name); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if s.protocol == nil || s.meta == nil {
+		return fmt.Errorf("%s has no protocol or no metaData", parts[0])
+	}
+	return nil
+}
+
+// applyPart reads through parquetio, because the reader of the library that
+// writes checkpoints drops read errors, and panics on goroutines of its own.
+func (s *state) applyPart(table fs.FS, name string) error {
+	content, err := fs.ReadFile(table, name)
+	if err != nil {
+		return err
+	}
+	file, err := parquetio.Open(bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return err
+	}
+	want := checkpointColumns(file.Schema())
+	for _, group := range file.RowGroups() {
+		for rec, err := range file.Read(group.Index, want) {
+			if err == nil {
+				err = s.applyRows(rec)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkpointColumns picks the actions that make up a table's state.
+func checkpointColumns(s *arrow.Schema) *arrow.Schema {
+	var fields []arrow.Field
+	for _, name := range []string{"protocol", "metaData", "add"} {
+		if i := laketype.Index(s, name); i >= 0 {
+			fields = append(fields, s.Field(i))
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// applyRows spells each action as JSON, the form that it has in an entry.
+func (s *state) applyRows(rec arrow.Record) error {
+	var line []byte
+	for i, column := range rec.Columns() {
+		for row := range column.Len() {
+			if column.IsNull(row) {
+				continue
+			}
+			line = append(literal.Append(fmt.Appendf(line[:0], "{%q:", rec.ColumnName(i)), column, row), '}')
+			var a action
+			if err := json.Unmarshal(line, &a); err != nil {
+				return err
+			}
+			s.apply(a)
+		}
+	}
+	return nil
+}
+
+func (s *state) snapshot() (*Snapshot, error) {
+	if s.protocol == nil || s.meta == nil {
+		return nil, errors.New("the Delta log has no protocol or no metaData")
+	}
+	if err := s.protocol.checkReadable(s.meta.Configuration); err != nil {
+		return nil, err
+	}
+	table, err := s.meta.table()
+	if err != nil {
+		return nil, err
+	}
+	snap := &Snapshot{Version: s.version, Table: table, Protocol: *s.protocol, Files: make([]File, len(s.files))}
+	for i, live := range slices.SortedFunc(maps.Values(s.files), func(a, b liveFile) int { return a.order - b.order }) {
+		if snap.Files[i], err = live.file(table); err != nil {
+			return nil, err
+		}
+	}
+	return snap, nil
+}

@@ -1,0 +1,191 @@
+package delta
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/literal"
+	"github.com/lakelift/lakelift/internal/parquetio"
+	"github.com/lakelift/lakelift/internal/sortkey"
+)
+
+// statistics let readers skip a file, so each must hold or be left out.
+type statistics struct {
+	NumRecords *int64  `json:"numRecords"`
+	MinValues  columns `json:"minValues"`
+	MaxValues  columns `json:"maxValues"`
+	NullCount  columns `json:"nullCount"`
+}
+
+type columns map[string]json.RawMessage
+
+func marshalStats(t Table, f File) (string, error) {
+	if f.Rows == UnknownRows {
+		return "", nil
+	}
+	s := statistics{NumRecords: &f.Rows, MinValues: columns{}, MaxValues: columns{}, NullCount: columns{}}
+	for _, column := range t.Schema.Fields() {
+		if len(f.Stats) == 0 || slices.Contains(t.PartitionColumns, column.Name) {
+			continue
+		}
+		b, held := lookup(f.Stats, column.Name)
+		if !held {
+			b.Nulls = f.Rows
+		}
+		s.describe(column, b)
+	}
+	text, err := json.Marshal(s)
+	return string(text), err
+}
+
+func (s *statistics) describe(column arrow.Field, b parquetio.Bounds) {
+	// Bounds without a count make pyarrow assume that there are no NULLs. And
+	// Delta counts a struct field by field, which is known only if all are NULL.
+	if b.Nulls == parquetio.UnknownNulls || column.Type.ID() == arrow.STRUCT && b.Nulls < *s.NumRecords {
+		return
+	}
+	s.NullCount[column.Name] = nullCount(column.Type, b.Nulls)
+	if lo, hi := bound(b.Min, column.Type, lower), bound(b.Max, column.Type, upper); lo != nil && hi != nil {
+		s.MinValues[column.Name], s.MaxValues[column.Name] = lo, hi
+	}
+}
+
+func nullCount(dt arrow.DataType, nulls int64) json.RawMessage {
+	t, ok := dt.(*arrow.StructType)
+	if !ok {
+		return strconv.AppendInt(nil, nulls, 10)
+	}
+	members := columns{}
+	for _, f := range t.Fields() {
+		members[f.Name] = nullCount(f.Type, nulls)
+	}
+	text, _ := json.Marshal(members) // its values are valid JSON
+	return text
+}
+
+type side bool
+
+const (
+	lower side = false
+	upper side = true
+)
+
+// bound spells a sort key for the log, or returns nil if some reader would get
+// a narrower bound from it.
+func bound(key []byte, dt arrow.DataType, s side) json.RawMessage {
+	if key == nil {
+		return nil
+	}
+	values, err := sortkey.Decode(key, []arrow.DataType{dt})
+	if err != nil || values[0].IsNull(0) {
+		return nil
+	}
+	switch a := values[0].(type) {
+	case *array.Int8, *array.Int16, *array.Int32, *array.Int64, *array.Decimal128:
+		return literal.Append(nil, a, 0)
+	case *array.Float32:
+		return floatBound(float64(a.Value(0)), s) // every digit, for readers that compare it as a double
+	case *array.Float64:
+		return floatBound(a.Value(0), s)
+	case *array.String:
+		if utf8.ValidString(a.Value(0)) {
+			return quote(a.Value(0))
+		}
+	case *array.Date32:
+		t, _ := timeOf(a, 0)
+		return timeBound(t, time.DateOnly)
+	case *array.Timestamp:
+		t, _ := timeOf(a, 0)
+		if s == upper { // the log keeps milliseconds, and formatting rounds down
+			t = t.Add(time.Millisecond - time.Microsecond)
+		}
+		if isZoned(a) {
+			return timeBound(t, "2006-01-02T15:04:05.000Z")
+		}
+		return timeBound(t, "2006-01-02T15:04:05.000")
+	}
+	return nil
+}
+
+func floatBound(v float64, s side) json.RawMessage {
+	switch {
+	case math.IsNaN(v) || math.IsInf(v, 0):
+		return nil
+	case v == 0 && s == lower: // some readers order -0 before 0, and a sort key does not
+		return json.RawMessage("-0.0")
+	}
+	return strconv.AppendFloat(nil, v, 'g', -1, 64)
+}
+
+func timeBound(t time.Time, layout string) json.RawMessage {
+	if !hasCommonYear(t) {
+		return nil
+	}
+	return quote(t.Format(layout))
+}
+
+// unmarshalStats returns what any writer's statistics can be trusted for.
+func unmarshalStats(t Table, text string) (rows int64, stats parquetio.Stats) {
+	var s statistics
+	if json.Unmarshal([]byte(text), &s) != nil || s.NumRecords == nil || *s.NumRecords < 0 {
+		return UnknownRows, nil
+	}
+	stats = parquetio.Stats{}
+	for _, column := range t.Schema.Fields() {
+		b := parquetio.Bounds{Nulls: parquetio.UnknownNulls}
+		if nulls, err := literal.Int(s.NullCount[column.Name]); err == nil && nulls >= 0 {
+			b.Nulls = nulls
+		}
+		if lo, hi := sortKey(s.MinValues[column.Name], column.Type, lower), sortKey(s.MaxValues[column.Name], column.Type, upper); lo != nil && hi != nil {
+			b.Min, b.Max = lo, hi
+		}
+		stats[column.Name] = b
+	}
+	return *s.NumRecords, stats
+}
+
+// sortKey is the inverse of bound, for the types that no writer logs too
+// narrow. They do cut strings, round decimals and overlook NaN.
+func sortKey(value json.RawMessage, dt arrow.DataType, s side) []byte {
+	text := []byte(strings.Trim(string(value), `"`))
+	switch {
+	case dt.ID() == arrow.TIMESTAMP:
+		micros, _, err := literal.Timestamp(text)
+		if err != nil {
+			return nil
+		}
+		if s == upper { // it may have been cut to milliseconds
+			micros += 999
+		}
+		c := batch.NewColumn(dt)
+		c.AppendInt64(micros)
+		return sortkey.Append(nil, c.Array(), 0)
+	case dt.ID() == arrow.DATE32 || arrow.IsSignedInteger(dt.ID()):
+		if c := batch.NewColumn(dt); c.AppendText(text) == nil {
+			return sortkey.Append(nil, c.Array(), 0)
+		}
+	}
+	return nil
+}
+
+// lookup finds a column's entry, in any letter case if not in its own.
+func lookup[V any](m map[string]V, column string) (value V, ok bool) {
+	if value, ok = m[column]; ok {
+		return value, true
+	}
+	for name, v := range m {
+		if strings.EqualFold(name, column) {
+			return v, true
+		}
+	}
+	return value, false
+}

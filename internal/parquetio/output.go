@@ -1,0 +1,67 @@
+package parquetio
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	magic     = "PAR1"
+	createdBy = "lakelift version 1.0.0 (build parquetio)" // parquet-mr distrusts the bounds of a writer that it cannot parse
+)
+
+// An output is a file in the making: the bytes so far and the footer to come.
+type output struct {
+	w      *bufio.Writer // keeps its first error
+	offset int64
+	footer format.FileMetaData
+}
+
+func newOutput(w io.Writer, schema []format.SchemaElement, leaves int) (*output, error) {
+	o := &output{w: bufio.NewWriterSize(w, 16<<10), footer: format.FileMetaData{
+		Version: 2, Schema: schema, RowGroups: []format.RowGroup{}, CreatedBy: createdBy,
+	}}
+	for range leaves {
+		o.footer.ColumnOrders = append(o.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	_, err := io.WriteString(o, magic)
+	return o, err
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	n, err := o.w.Write(p)
+	o.offset += int64(n)
+	return n, err
+}
+
+// addGroup records a row group whose chunks have just been written.
+func (o *output) addGroup(rows int64, chunks []format.ColumnChunk) {
+	group := format.RowGroup{Columns: chunks, NumRows: rows, Ordinal: int16(len(o.footer.RowGroups))}
+	for i := range chunks {
+		group.TotalByteSize += chunks[i].MetaData.TotalUncompressedSize
+		group.TotalCompressedSize += chunks[i].MetaData.TotalCompressedSize
+	}
+	group.FileOffset = o.offset - group.TotalCompressedSize
+	o.footer.RowGroups = append(o.footer.RowGroups, group)
+	o.footer.NumRows += rows
+}
+
+// finish writes the footer.
+func (o *output) finish() error {
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &o.footer)
+	if err != nil {
+		return err
+	}
+	if len(footer) > maxFooterBytes {
+		return errFooterTooLarge
+	}
+	footer = append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
+	if _, err := o.Write(footer); err != nil {
+		return err
+	}
+	return o.w.Flush()
+}
