@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -37,16 +38,18 @@ func Decode[T any](rec arrow.Record) ([]T, error) {
 	return rows, nil
 }
 
-// compact returns a in a lake type, with nothing in its children but what its
-// rows hold, in their order.
+// compact returns a copy of a in a lake type, with nothing in its children but
+// what its rows hold, in their order.
 func compact(a arrow.Array) (arrow.Array, error) {
 	dt, err := laketype.Canonical(a.DataType())
 	if err != nil {
 		return nil, err
 	}
-	if a, err = cast.Array(a, dt); err != nil || !laketype.Nested(dt) {
-		return a, err
+	a, err = cast.Array(a, dt)
+	if misfit, ok := errors.AsType[*cast.Error](err); ok {
+		return nil, fmt.Errorf("row %d: %w", misfit.Row+1, err)
 	}
+	defer a.Release()
 	rows := make([]int, a.Len())
 	for i := range rows {
 		rows[i] = i
