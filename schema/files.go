@@ -75,6 +75,10 @@ type FileOptions struct {
 	// is nil, title rows are recognised.
 	SkipRows *int `yaml:"skip_rows"`
 
+	// TotalsRow is "skip" or "keep", for a last row that is labelled Total and
+	// otherwise holds only numbers. By default such a row is malformed.
+	TotalsRow string `yaml:"totals_row"`
+
 	// NoHeader says that files have no header, and calls their columns
 	// column1, column2 and so on. ColumnNames says the same, and names them.
 	NoHeader    bool     `yaml:"no_header"`
@@ -246,6 +250,7 @@ func (o FileOptions) problems() []string {
 		fileChoice("on_malformed", o.OnMalformed, FailMalformed, SetAsideMalformed, KeepMalformed, DropMalformed),
 		fileChoice("format", o.Format, FormatCSV, FormatTSV, FormatJSON, FormatParquet, FormatXLSX, FormatText, FormatBinary),
 		fileChoice("compression", o.Compression, "gzip", "zstd", "none"),
+		fileChoice("totals_row", o.TotalsRow, "skip", "keep"),
 		fileChoice("rebase", o.Rebase, "legacy", "corrected"),
 		fileChoice("decimal_separator", o.DecimalSeparator, ".", ","),
 		fileChoice("date_order", o.DateOrder, "dmy", "mdy"),

@@ -101,6 +101,9 @@ func (c *Column) setSpelling(sp spelling) {
 	}
 }
 
+// Hinted reports whether the user chose the column's type.
+func (c *Column) Hinted() bool { return c.hinted }
+
 // IsText reports whether the column holds its values as they are written.
 func (c *Column) IsText() bool {
 	return c.kind == stringKind || c.kind == binaryKind || c.kind == unseenKind

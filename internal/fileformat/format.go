@@ -9,6 +9,7 @@ package fileformat
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -21,8 +22,8 @@ import (
 // in opts have their defaults filled in.
 //
 // No error of a format needs to name the file. Errors of the Input and the
-// Output are passed on, wrapped or not. Any other error says that the file
-// as a whole is corrupt.
+// Output are passed on, wrapped or not. Any other error but a [LimitError]
+// or an [OptionError] says that the file as a whole is corrupt.
 type Format func(ctx context.Context, in Input, opts *schema.FileOptions) (File, error)
 
 // Input is the content of a file. It is decompressed, and for a text format
@@ -37,6 +38,9 @@ type Input struct {
 
 	// Open reads length bytes from offset on, or to the end if length is negative.
 	Open func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
+
+	// OpenAt, if it is set and there is a Size, serves [Input.OpenRandom].
+	OpenAt func(ctx context.Context) (Random, error)
 
 	// TempDir is a folder for scratch files.
 	TempDir string
@@ -107,3 +111,29 @@ type Malformed struct {
 
 // ErrNotText is the cause when bytes are not valid text.
 var ErrNotText = errors.New("the bytes are not valid text; name the file's encoding, as in `encoding: windows-1252`")
+
+// LineError is an error that ends a read, and the line of the piece that it is about.
+type LineError struct {
+	Line int64
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+func (e *LineError) Unwrap() error { return e.Err }
+
+// OptionError says that a sound file cannot be read until an option says how.
+type OptionError string
+
+func (e OptionError) Error() string { return string(e) }
+
+// Schema returns the schema of the records that are read with these columns.
+func Schema(columns []Column) *arrow.Schema {
+	var fields []arrow.Field
+	for _, c := range columns {
+		if c.Type != nil {
+			fields = append(fields, arrow.Field{Name: c.Name, Type: c.Type, Nullable: true})
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}

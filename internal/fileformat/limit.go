@@ -34,3 +34,9 @@ func TooDeep(limit int) error {
 func TooExpanded(limit int) error {
 	return &LimitError{fmt.Sprintf("the file decompresses to more than %d times its size", limit), "max_expansion"}
 }
+
+// MostExpanded returns how many bytes a compressed file of this size may hold.
+func MostExpanded(size int64, maxExpansion int) int64 {
+	const always = 256 << 20
+	return max(always, int64(min(float64(size)*float64(maxExpansion), 1<<62)))
+}

@@ -192,11 +192,11 @@ func (n *number) long() (int64, bool) {
 // shortNumber reads the usual number at speed, as v × 10^-places: a minus, at
 // most 18 characters, no zero in front, and digits on both sides of any mark.
 func shortNumber(text []byte, mark byte) (v int64, places int, ok bool) {
-	negative := text[0] == '-'
+	negative := len(text) > 0 && text[0] == '-'
 	if negative {
 		text = text[1:]
 	}
-	if len(text) == 0 || len(text) > 18 || text[0] == '0' && (negative || len(text) > 1) && (len(text) < 3 || text[1] != mark) {
+	if len(text) == 0 || len(text) > 18 || text[0] == '0' && len(text) > 1 && isDigit(text[1]) {
 		return 0, 0, false
 	}
 	for i, c := range text {
