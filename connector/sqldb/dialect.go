@@ -1,0 +1,196 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/lakelift/lakelift/schema"
+)
+
+// Dialect is what differs between servers. Embed [Standard] and replace what
+// does not fit. One Dialect serves all of a source's connections at once.
+//
+// With these methods alone, a dataset is one statement on one connection. The
+// optional interfaces add the rest: [Preparer], [Cataloger], [Snapshotter],
+// [Clock], [TransactionWatcher], [Canceler], [Disconnecter], [Classifier],
+// [Scanner] and [Lister].
+//
+// A dialect may change any setting of a connection, since none is used twice.
+type Dialect interface {
+	// Quote makes any name an identifier.
+	Quote(name string) string
+
+	// Parameter returns the SQL for a statement's nth argument, counted from
+	// 1 in the order of the text, as a value of type t. The argument is:
+	//
+	//	an int64, float64, bool or []byte  for integers, floats, Boolean, Binary
+	//	"-12.50"                           for a decimal
+	//	"2024-05-17"                       for Date
+	//	"2024-05-17 09:30:00.000000"       for TimestampNTZ, and in UTC for Timestamp
+	//	a string or nil                    for String, which variables are too
+	Parameter(n int, t schema.Type) string
+
+	// Nth narrows a query that ends in ORDER BY to the row after skip rows.
+	Nth(query string, skip int64) string
+
+	// Columns describes the result of a query that yields no rows.
+	Columns(ctx context.Context, conn *sql.Conn, query Statement) ([]Column, error)
+
+	// Syntax says how the server's SQL quotes and comments.
+	Syntax() Syntax
+}
+
+// Statement is SQL and the values that it binds.
+type Statement struct {
+	SQL  string
+	Args []any
+}
+
+// Preparer is a [Dialect] with settings for every connection.
+type Preparer interface {
+	// Prepare runs on a new connection, before any SQL of the plan's.
+	Prepare(ctx context.Context, conn *sql.Conn) error
+}
+
+// Cataloger is a [Dialect] that can look a table up.
+type Cataloger interface {
+	// Table describes a table or view, named as the plan spells it.
+	Table(ctx context.Context, conn *sql.Conn, name TableName) (Table, error)
+}
+
+// Table is what a server's catalog says about a table or view.
+type Table struct {
+	// Name is spelt as the server stores it.
+	Name TableName
+
+	// Key is the primary key, if there is one.
+	Key []string
+
+	// Rows is an estimate, or zero.
+	Rows int64
+
+	// Unversioned says that snapshots do not cover the table, so that only a
+	// single statement reads it consistently.
+	Unversioned bool
+}
+
+// Snapshotter is a [Dialect] whose connections can hold the database still.
+type Snapshotter interface {
+	// Snapshot puts req.Conn, and as many more connections as it safely can,
+	// into one snapshot. A ROLLBACK must take a connection out of it.
+	Snapshot(ctx context.Context, req SnapshotRequest) (Snapshot, error)
+}
+
+// SnapshotRequest says what a snapshot is for.
+type SnapshotRequest struct {
+	Conn *sql.Conn
+
+	// Connections is how many are wanted in the snapshot, Conn included.
+	Connections int
+
+	// More opens up to n further connections: fewer when the source's limit
+	// or the server allows no more. Those that the Snapshot does not name are
+	// closed afterwards.
+	More func(ctx context.Context, n int) []*sql.Conn
+
+	// Table is the only table that will be read, quoted. It is empty when
+	// there may be others.
+	Table string
+
+	// MayLock allows a lock that stops the Table's writers for a moment.
+	MayLock bool
+
+	// Shared says that all of a job's tables will read the snapshot.
+	Shared bool
+}
+
+// Snapshot is one moment of a database.
+type Snapshot struct {
+	// Others are the connections that see it beside the request's Conn.
+	Others []*sql.Conn
+
+	// Keeper, if set, is a connection that is only held open, for Join's sake.
+	Keeper *sql.Conn
+
+	// AsOf, if set, follows every table or subquery that is read in the
+	// snapshot: "AS OF SCN 42".
+	AsOf string
+
+	// Join, if set, tries to put a new connection into the snapshot, in the
+	// place of a lost one.
+	Join func(ctx context.Context, conn *sql.Conn) error
+
+	// Recover, if set, makes a connection usable after a statement failed.
+	Recover func(ctx context.Context, conn *sql.Conn) error
+}
+
+// Clock is a [Dialect] that tells the server's time. Without it, cursors go
+// by the host's.
+type Clock interface {
+	// Now returns the present, at the UTC offset of the connection's zone.
+	Now(ctx context.Context, conn *sql.Conn) (time.Time, error)
+}
+
+// TransactionWatcher is a [Dialect] that can see open transactions. Without
+// it, cursors allow for transactions as long as the dataset's overlap.
+type TransactionWatcher interface {
+	// OldestTransaction returns no less than the age of the oldest open
+	// transaction that may write, and zero if there is none. If the account
+	// cannot tell, known is false. conn is in no transaction, and is left so.
+	OldestTransaction(ctx context.Context, conn *sql.Conn) (age time.Duration, known bool, err error)
+}
+
+// Canceler is a [Dialect] whose server carries on with a statement after the
+// driver has hung up.
+type Canceler interface {
+	// Canceler is called on each new connection, and returns what ends that
+	// connection's statement from another.
+	Canceler(ctx context.Context, conn *sql.Conn) (func(ctx context.Context, other *sql.Conn) error, error)
+}
+
+// Disconnecter is a [Dialect] whose driver needs more than Close to be done
+// with a connection.
+type Disconnecter interface {
+	// Disconnect is given the driver's connection just before it is closed,
+	// perhaps in the middle of a result.
+	Disconnect(ctx context.Context, driverConn any)
+}
+
+// Classifier is a [Dialect] that knows its server's passing errors. Network
+// errors and dead connections are recognised without it.
+type Classifier interface {
+	// Passing reports whether a new connection or snapshot may cure err.
+	Passing(err error) bool
+}
+
+// Scanner is a [Dialect] that reads results faster than through the driver's
+// Rows.
+type Scanner interface {
+	// Scan runs query on the driver's connection and appends its result to
+	// rows. When [Rows.End] fails, Scan returns that error at once and leaves
+	// the rest of the result unread.
+	Scan(ctx context.Context, driverConn any, query Statement, rows *Rows) error
+}
+
+// Lister is a [Dialect] that can list a database for discovery.
+type Lister interface {
+	// List returns the database's name, and the tables and views that the
+	// account may read.
+	List(ctx context.Context, conn *sql.Conn) (database string, tables []ListedTable, err error)
+}
+
+// ListedTable is a table or view that a [Lister] found.
+type ListedTable struct {
+	// Name has no Schema if the table is found without one.
+	Name        TableName
+	View        bool
+	ForeignKeys []ForeignKey
+}
+
+// ForeignKey says that a table's Columns refer to those of a parent.
+type ForeignKey struct {
+	Columns       []string
+	Parent        TableName
+	ParentColumns []string
+}

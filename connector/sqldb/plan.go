@@ -1,0 +1,230 @@
+package sqldb
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
+)
+
+// columnsEntry is the state's list of the columns that the dataset last had.
+const columnsEntry = "columns"
+
+// plan decides what one attempt at a read asks of the server. survey works
+// before the snapshot, and divide inside it.
+type plan struct {
+	*session
+
+	// moment is set when the snapshot is older than the survey.
+	moment *moment
+
+	// changes yields the new rows, and rows yields what is loaded. They differ
+	// only where changed partitions are read whole.
+	changes, rows *relation
+	// changed is the cursors' condition on base: the rows since the last load,
+	// or since the interrupted one.
+	changed condition
+	// progress is what the next load starts from.
+	progress *progress
+	resumed  *resumption
+
+	key         []string
+	layout      *layout
+	description connector.Description
+	parts       []part
+}
+
+// part is one chunk: a statement that stands by itself in the snapshot.
+type part struct {
+	query     Statement
+	layout    *layout
+	op        connector.Op
+	resumable bool
+}
+
+func (p *plan) typing() typing { return typing{source: p.source.types, columns: p.req.Table.Columns} }
+
+func (p *plan) hasCursor() bool { return len(p.req.Dataset.CursorColumns()) > 0 }
+
+func (p *plan) readsWholePartitions() bool {
+	return p.req.Incremental && p.req.Table.OverwritePartitions && len(p.req.Table.PartitionBy) > 0 && p.hasCursor()
+}
+
+func (p *plan) usesLastLoad() bool {
+	return p.base.uses(lastLoadParameter) || p.update != nil && p.update.uses(lastLoadParameter) ||
+		slices.ContainsFunc(p.req.Dataset.PreSQL, func(sql string) bool {
+			return slices.Contains(p.source.dialect.Syntax().parse(sql).names, lastLoadParameter)
+		})
+}
+
+func (p *plan) survey(ctx context.Context, c *conn) (err error) {
+	if err := p.describeRelations(ctx, c); err != nil {
+		return err
+	}
+	p.key = p.req.Table.KeyFor(p.base.table.Key)
+	if p.layout, err = newLayout(p.rows.columns, p.typing(), slices.Concat(p.key, p.base.table.Key)); err != nil {
+		return err
+	}
+	dataset := p.req.Dataset
+	p.description = connector.Description{
+		Schema:      p.layout.out,
+		Key:         p.base.table.Key,
+		Rereads:     p.hasCursor() || p.usesLastLoad() || dataset.Incremental && p.update == nil,
+		Replaces:    p.req.Incremental && !dataset.IsIncremental(),
+		Parallelism: min(p.wantedConnections(), p.source.limit.max),
+	}
+	if _, err := findColumns(p.base.columns, dataset.ChunkBy, "chunk_by"); err != nil {
+		return err
+	}
+	cursors, err := cursorColumns(p.changes, dataset.CursorColumns())
+	if err != nil || p.req.DryRun {
+		return err
+	}
+	p.resumed = p.resumption()
+	return p.trackCursors(ctx, c, cursors)
+}
+
+func (p *plan) describeRelations(ctx context.Context, c *conn) error {
+	what := "the query"
+	if p.base.isTable() {
+		what = "table " + p.base.name.String()
+	}
+	if err := p.base.describe(ctx, c); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	p.changes, p.rows = p.base, p.base
+	if p.update == nil || !p.req.Incremental {
+		return nil
+	}
+	if err := p.update.describe(ctx, c); err != nil {
+		return fmt.Errorf("update_query: %w", err)
+	}
+	if p.changes = p.update; !p.readsWholePartitions() {
+		p.rows = p.update
+	}
+	return nil
+}
+
+// wantedConnections is how many connections the rows are worth.
+func (p *plan) wantedConnections() int {
+	switch {
+	case p.pinned || len(p.chunkColumns(p.rows)) == 0:
+		return 1
+	case p.req.Dataset.Chunks > 0:
+		return p.req.Dataset.Chunks
+	case p.req.Incremental && p.req.Dataset.IsIncremental():
+		return 1
+	}
+	return int(max(1, min(int64(p.req.Workers), p.rows.table.Rows/minChunkRows)))
+}
+
+func (p *plan) snapshotRequest() SnapshotRequest {
+	req := SnapshotRequest{Connections: p.wantedConnections(), MayLock: !p.req.Incremental}
+	if p.changes.isTable() && !p.source.dialect.Syntax().hasSubquery(p.req.Dataset.Where) {
+		req.Table = p.base.table.Name.Quote(p.source.dialect)
+	}
+	return req
+}
+
+func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
+	p.base.asOf, p.changes.asOf = snap.AsOf, snap.AsOf
+	connections := min(snap.connections(), p.wantedConnections())
+	p.description.Parallelism = connections
+	p.noteFewerConnections(connections)
+
+	divide := p.divideFull
+	if p.req.Incremental && p.req.Dataset.IsIncremental() {
+		divide = p.divideIncremental
+	}
+	parts, err := divide(ctx, c, connections)
+	if err != nil {
+		return err
+	}
+	p.parts = parts
+	if p.req.Dataset.IsIncremental() {
+		names, _ := json.Marshal(columnNames(p.rows.columns)) // strings always marshal
+		p.req.State.Set(columnsEntry, string(names))
+	}
+	return nil
+}
+
+func (p *plan) noteFewerConnections(connections int) {
+	switch asked := p.req.Dataset.Chunks; {
+	case asked <= connections || p.req.Incremental:
+	case p.base.table.Unversioned:
+		p.req.Note("read in one piece, since snapshots do not cover the table")
+	case len(p.chunkColumns(p.rows)) == 0:
+		p.req.Note("read in one piece, since there is no key to divide by; name a column in chunk_by")
+	default:
+		p.req.Note(fmt.Sprintf("read on %d of %d connections, since no more were free or could share one snapshot", connections, asked))
+	}
+}
+
+func (p *plan) divideFull(ctx context.Context, c *conn, connections int) ([]part, error) {
+	if p.resumed != nil {
+		return p.resume()
+	}
+	ranges, err := p.split(ctx, c, p.base, nil, connections)
+	if err != nil {
+		return nil, err
+	}
+	p.description.Resume = p.offerResumption(ranges)
+	return ranges.parts(p.base, nil, part{layout: p.layout, resumable: p.description.Resume != ""}), nil
+}
+
+func (p *plan) divideIncremental(ctx context.Context, c *conn, connections int) (_ []part, err error) {
+	var filter condition
+	if p.changes == p.base {
+		filter = p.changed
+	}
+	if p.readsWholePartitions() {
+		if filter, err = p.changedPartitions(ctx, c, filter); err != nil {
+			return nil, err
+		}
+	}
+	var upserts ranges
+	if connections > 1 {
+		if upserts, err = p.split(ctx, c, p.rows, filter, connections); err != nil {
+			return nil, err
+		}
+	}
+	parts := upserts.parts(p.rows, filter, part{layout: p.layout})
+	if p.rows == p.base && filter == nil {
+		return parts, nil
+	}
+	refreshes, err := p.refresh(ctx, c, connections)
+	return append(parts, refreshes...), err
+}
+
+// refresh returns the parts that fill a new column in for the old rows.
+func (p *plan) refresh(ctx context.Context, c *conn, connections int) ([]part, error) {
+	if len(p.key) == 0 || p.req.Table.FixedColumns || !p.hasNewColumn() {
+		return nil, nil
+	}
+	columns, _ := findColumns(p.base.columns, columnNames(p.rows.columns), "") // nil is handled as a mismatch
+	l, err := newLayout(columns, p.typing(), p.key)
+	if err != nil {
+		return nil, err
+	}
+	if !l.out.Equal(p.layout.out) {
+		p.req.Note("a new column stays NULL in old rows, since update_query and the full query have different columns; a full load fills it in")
+		return nil, nil
+	}
+	ranges, err := p.split(ctx, c, p.base, nil, connections)
+	return ranges.parts(p.base, nil, part{layout: l, op: connector.Refresh}), err
+}
+
+// hasNewColumn goes by the dataset's own last columns too, since another
+// dataset may have given the table the column before.
+func (p *plan) hasNewColumn() bool {
+	var last []string
+	_ = json.Unmarshal([]byte(p.req.State.Get(columnsEntry)), &last) // with none, the table's columns decide
+	return slices.ContainsFunc(p.rows.columns, func(c Column) bool {
+		return p.req.Stored != nil && laketype.Index(p.req.Stored, c.Name) < 0 ||
+			last != nil && !slices.ContainsFunc(last, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	})
+}

@@ -1,0 +1,182 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/internal/batch"
+)
+
+// Rows turns a result into batches. A [Scanner] appends one value to each
+// field, or refuses it, and then calls End.
+type Rows struct {
+	Fields []Field
+
+	layout  *layout
+	builder *batch.Builder
+	emit    func(arrow.Record) error
+
+	refused error
+	// failed is why the result is no longer wanted. With drain it is read to
+	// its end even so, which saves the connection.
+	failed error
+	drain  bool
+}
+
+func newRows(l *layout, emit func(arrow.Record) error) *Rows {
+	r := &Rows{Fields: make([]Field, len(l.columns)), layout: l, builder: batch.NewBuilder(l.read), emit: emit}
+	for i, c := range l.columns {
+		r.Fields[i] = Field{Column: r.builder.Column(i), Source: c, Type: l.readAs[i], kind: l.read.Field(i).Type.ID()}
+	}
+	return r
+}
+
+// Refuse says why a field cannot take this row's value. The row's End fails,
+// and names the row by its key.
+func (r *Rows) Refuse(field int, err error) {
+	f := &r.Fields[field]
+	f.AppendNull()
+	if r.refused != nil {
+		return
+	}
+	r.refused = fmt.Errorf("column %q: %w", f.Source.Name, err)
+	if f.Source.Loose {
+		r.refused = fmt.Errorf("%w; to load it, give the column the type string: columns: {%s: string}", r.refused, f.Source.Name)
+	}
+}
+
+// End finishes a row. It blocks while the lake is busy.
+func (r *Rows) End() error {
+	if r.refused == nil && !r.builder.Full() {
+		return nil
+	}
+	if r.flush(); r.drain {
+		return nil
+	}
+	return r.failed
+}
+
+func (r *Rows) flush() {
+	defer r.builder.Reset()
+	refused := r.refused
+	r.refused = nil
+	switch {
+	case r.failed != nil:
+	case refused != nil:
+		r.failed = r.layout.rowError(r.builder.Record(), r.builder.Len()-1, refused)
+	default:
+		r.failed = r.emit(r.builder.Record())
+	}
+}
+
+func (r *Rows) zeroDates() (n int64) {
+	for i := range r.Fields {
+		n += r.Fields[i].zeroDates
+	}
+	return n
+}
+
+// scan reads the result of query into rows.
+func (c *conn) scan(ctx context.Context, query Statement, rows *Rows) error {
+	emit := rows.emit
+	rows.emit = func(rec arrow.Record) error {
+		if err := ctx.Err(); err != nil { // not every driver watches ctx between rows
+			return err
+		}
+		return emit(rec)
+	}
+	scan := scanDriver
+	if scanner, ok := c.source.dialect.(Scanner); ok {
+		scan = scanner.Scan
+	}
+	err := c.Raw(func(driverConn any) error { return scan(ctx, driverConn, query, rows) })
+	switch {
+	case err != nil && rows.failed != nil:
+		c.abort(ctx)
+	case err != nil:
+		return err
+	case rows.builder.Len() > 0:
+		rows.flush()
+	}
+	return rows.failed
+}
+
+// scanDriver reads below database/sql, which would copy and lock for each row.
+// A prepared statement makes drivers use their binary protocol.
+func scanDriver(ctx context.Context, driverConn any, query Statement, rows *Rows) error {
+	stmt, err := prepareDriver(ctx, driverConn, query.SQL)
+	if err != nil {
+		return err
+	}
+	result, err := queryDriver(ctx, stmt, query.Args)
+	if err != nil {
+		_ = stmt.Close() // the query's error says more
+		return err
+	}
+	if err = copyRows(result, rows); err != nil && rows.failed != nil && !rows.drain {
+		return err // to close the result would be to read it to its end
+	}
+	if closeErr := errors.Join(result.Close(), stmt.Close()); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+func prepareDriver(ctx context.Context, driverConn any, sql string) (driver.Stmt, error) {
+	switch c := driverConn.(type) {
+	case driver.ConnPrepareContext:
+		return c.PrepareContext(ctx, sql)
+	case driver.Conn:
+		return c.Prepare(sql)
+	}
+	return nil, fmt.Errorf("%T is not a driver's connection", driverConn)
+}
+
+func queryDriver(ctx context.Context, stmt driver.Stmt, args []any) (driver.Rows, error) {
+	querier, ok := stmt.(driver.StmtQueryContext)
+	if !ok {
+		return nil, errors.New("the driver's statements lack QueryContext")
+	}
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	return querier.QueryContext(ctx, named)
+}
+
+func copyRows(result driver.Rows, rows *Rows) error {
+	values := make([]driver.Value, len(rows.Fields))
+	if n := len(result.Columns()); n != len(values) {
+		return fmt.Errorf("the result has %d columns where %d were described", n, len(values))
+	}
+	for {
+		// Only io.EOF itself ends a result: a cut connection may wrap one.
+		if err := result.Next(values); err == io.EOF { //nolint:errorlint // see above
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for i, v := range values {
+			var err error
+			switch f := &rows.Fields[i]; {
+			case v == nil:
+				f.AppendNull()
+			case f.Source.Append != nil:
+				err = f.Source.Append(f, v)
+			default:
+				err = f.AppendValue(v)
+			}
+			if err != nil {
+				rows.Refuse(i, err)
+			}
+		}
+		if err := rows.End(); err != nil {
+			return err
+		}
+	}
+}

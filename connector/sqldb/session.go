@@ -1,0 +1,347 @@
+package sqldb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/schema"
+)
+
+// session is one read of a dataset.
+//
+// A table's only dataset holds its connections from Open to Close. One of
+// several holds them from Chunks until its last chunk is read, because the
+// loader makes it wait for the others, which may need them.
+type session struct {
+	job    *job
+	source *Source
+	req    connector.Request
+
+	parameters    parameters
+	setup, preSQL []Statement
+	// base is the whole dataset, and update its update query in a load that uses it.
+	base, update *relation
+
+	// pinned says that the dataset is read on the connection of its Pre-SQL,
+	// and bound that no other connection will do.
+	pinned, bound bool
+	first         *conn // the connection before the snapshot
+	parked        bool
+	snapshot      *snapshot
+	closed        bool
+
+	plan *plan
+
+	mu     sync.Mutex
+	unread map[int]bool
+}
+
+func newSession(j *job, req connector.Request) (*session, error) {
+	s := &session{job: j, source: j.source, req: req, parameters: newParameters(req.Variables)}
+	if s.req.State == nil {
+		s.req.State = connector.NewState(nil)
+	}
+	dataset, dialect := req.Dataset, j.source.dialect
+	if err := j.source.checkDataset(req.Table, dataset); err != nil {
+		return nil, err
+	}
+	shared, err := s.parameters.statements(dialect, "session_sql", j.source.options.SessionSQL)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := loadProgress(dataset.CursorColumns(), s.req.State.Get)
+	if err != nil {
+		return nil, err
+	}
+	saved.setParameters(s.parameters)
+	own, err := s.parameters.statements(dialect, "session_sql", dataset.SessionSQL)
+	if err != nil {
+		return nil, err
+	}
+	s.setup = slices.Concat(shared, own)
+	if s.preSQL, err = s.parameters.statements(dialect, "pre_sql", dataset.PreSQL); err != nil {
+		return nil, err
+	}
+	if req.DryRun {
+		s.preSQL = nil
+	}
+	s.pinned = len(s.preSQL) > 0 && dataset.Chunks <= 1
+	_, scoped := dialect.Syntax().sessionScoped(dataset.PreSQL)
+	s.bound = s.pinned && (scoped || slices.ContainsFunc([]string{dataset.Where, dataset.Query, dataset.UpdateQuery}, dialect.Syntax().readsSession))
+	return s, s.parseRelations()
+}
+
+func (s *Source) checkDataset(table schema.Table, d schema.Dataset) error {
+	statement, scoped := s.dialect.Syntax().sessionScoped(d.PreSQL)
+	bucketed := slices.ContainsFunc(table.PartitionBy, func(p schema.Partition) bool { return p.By == schema.Bucket })
+	switch {
+	case (d.Table == "") == (d.Query == ""):
+		return errors.New("a database's dataset needs either a table or a query")
+	case scoped && d.Chunks > 1:
+		return fmt.Errorf("pre_sql statement %d affects only its own connection, and chunks reads on several; move it to session_sql", statement)
+	case s.options.SharedSnapshot && len(d.PreSQL)+len(d.SessionSQL) > 0:
+		return errors.New("with shared_snapshot all datasets read on the same connections; move pre_sql and session_sql to the source")
+	case bucketed && table.OverwritePartitions && len(d.CursorColumns()) > 0:
+		return errors.New("overwrite_partitions cannot ask the database for a whole bucket; partition by value, year, month or day")
+	}
+	return nil
+}
+
+func (s *session) parseRelations() (err error) {
+	d, syntax := s.req.Dataset, s.source.dialect.Syntax()
+	s.base = &relation{dialect: s.source.dialect, parameters: s.parameters}
+	if d.Table == "" {
+		s.base.query = syntax.parseFragment(d.Query)
+	} else if s.base.name, err = parseTableName(d.Table); err != nil {
+		return err
+	}
+	if strings.TrimSpace(d.Where) != "" {
+		s.base.where = syntax.parseFragment(d.Where)
+	}
+	update := syntax.parseFragment(d.UpdateQuery)
+	if d.UpdateQuery != "" {
+		s.update = &relation{dialect: s.source.dialect, parameters: s.parameters, query: update}
+	}
+	return cmp.Or(s.parameters.check("query", s.base.query), s.parameters.check("where", s.base.where), s.parameters.check("update_query", update))
+}
+
+func (s *session) alone() bool { return len(s.req.Table.Datasets) <= 1 }
+
+func (s *session) shares() bool { return s.source.options.SharedSnapshot && !s.req.DryRun }
+
+func (s *session) open(ctx context.Context) (err error) {
+	if !s.req.DryRun {
+		if err := s.job.runPreSQL(ctx, s.req.Variables); err != nil {
+			return err
+		}
+	}
+	if s.shares() || !s.alone() && len(s.preSQL) == 0 {
+		return nil
+	}
+	if s.first, err = s.source.connect(ctx, s.setup); err != nil {
+		if s.job.single && s.job.ranPreSQL {
+			return err // another Open would be another job, and repeat it
+		}
+		return transientIfPassing(err)
+	}
+	if err := s.first.check(ctx, s.first.execAll(ctx, "pre_sql", s.preSQL)); err != nil {
+		return err
+	}
+	s.pause()
+	return nil
+}
+
+// pause lets others have the connection while the session waits for its
+// table's other datasets.
+func (s *session) pause() {
+	switch {
+	case s.alone() || s.first == nil || s.first.closed:
+	case s.pinned:
+		s.park(true)
+	default:
+		s.first.close()
+	}
+}
+
+func (s *session) park(parked bool) {
+	if parked && !s.parked {
+		s.source.limit.park(1)
+	} else if !parked && s.parked {
+		s.source.limit.park(-1)
+	}
+	s.parked = parked
+}
+
+var errSessionLost = errors.New("the connection that ran pre_sql is gone, and with it what pre_sql set up; run the load again, or move that to session_sql")
+
+// connection returns the connection for work outside the snapshot.
+func (s *session) connection(ctx context.Context) (_ *conn, err error) {
+	s.park(false)
+	switch {
+	case s.first != nil && !s.first.closed:
+	case s.bound:
+		return nil, errSessionLost
+	default:
+		s.first, err = s.source.connect(ctx, s.setup)
+	}
+	return s.first, err
+}
+
+// use runs work in the snapshot if there is one yet, and otherwise outside it.
+func (s *session) use(ctx context.Context, work func(*conn) error) error {
+	if s.snapshot != nil {
+		return s.snapshot.use(ctx, work)
+	}
+	c, err := s.connection(ctx)
+	if err != nil {
+		return err
+	}
+	return c.check(ctx, work(c))
+}
+
+// restartIfPassing turns a passing fault into a request to start over.
+func (s *session) restartIfPassing(err error) error {
+	switch {
+	case !isPassing(err):
+		return err
+	case s.bound:
+		return fmt.Errorf("%w: %w", errSessionLost, err)
+	}
+	return fmt.Errorf("%w: %w", connector.ErrRestart, err)
+}
+
+// Describe starts the read, or starts it over.
+func (s *session) Describe(ctx context.Context) (connector.Description, error) {
+	s.leaveSnapshot(ctx)
+	if err := s.describe(ctx); err != nil {
+		return connector.Description{}, s.restartIfPassing(err)
+	}
+	return s.plan.description, nil
+}
+
+func (s *session) describe(ctx context.Context) error {
+	s.plan = &plan{session: s}
+	if s.shares() {
+		shared, err := s.job.share(ctx, s)
+		if err != nil {
+			return err
+		}
+		s.snapshot, s.plan.moment = shared.snapshot, &shared.moment
+	}
+	if err := s.use(ctx, func(c *conn) error { return s.plan.survey(ctx, c) }); err != nil {
+		return err
+	}
+	if !s.alone() || s.req.DryRun {
+		s.pause()
+		return nil
+	}
+	return s.divide(ctx)
+}
+
+// divide takes the snapshot, and cuts the rows into chunks.
+func (s *session) divide(ctx context.Context) error {
+	if s.snapshot == nil {
+		c, err := s.connection(ctx)
+		if err != nil {
+			return err
+		}
+		if s.snapshot, err = s.source.newSnapshot(ctx, c, s.setup, s.plan.snapshotRequest()); err != nil {
+			return err
+		}
+		if s.bound {
+			s.snapshot.Join = nil
+		}
+	}
+	return s.use(ctx, func(c *conn) error { return s.plan.divide(ctx, c, s.snapshot) })
+}
+
+// leaveSnapshot closes the session's connections, except for a pinned one.
+func (s *session) leaveSnapshot(ctx context.Context) {
+	snap := s.snapshot
+	s.snapshot = nil
+	switch {
+	case snap == nil || s.shares():
+	case !s.pinned:
+		snap.close(nil)
+	default:
+		snap.close(s.first)
+		s.first.recover = nil
+		if _, ok := s.source.dialect.(Snapshotter); ok && !s.first.closed {
+			if _, err := s.first.ExecContext(ctx, "ROLLBACK"); err != nil {
+				s.first.close()
+			}
+		}
+	}
+}
+
+// Chunks lists the ranges of the key, and then what a resumed load or a new
+// column calls for.
+func (s *session) Chunks(ctx context.Context) ([]connector.Chunk, error) {
+	if s.plan == nil {
+		return nil, errors.New("the session was not described")
+	}
+	if s.plan.parts == nil {
+		if err := s.divide(ctx); err != nil {
+			return nil, s.restartIfPassing(err)
+		}
+	}
+	chunks := make([]connector.Chunk, len(s.plan.parts))
+	s.unread = map[int]bool{}
+	for i, p := range s.plan.parts {
+		chunks[i] = connector.Chunk{Index: i, Resumable: p.resumable}
+		s.unread[i] = true
+	}
+	return chunks, nil
+}
+
+// Read reads a chunk on any connection of the snapshot.
+func (s *session) Read(ctx context.Context, chunk connector.Chunk, out connector.Sink) error {
+	if s.snapshot == nil || chunk.Index < 0 || chunk.Index >= len(s.plan.parts) {
+		return fmt.Errorf("the session has no chunk %d", chunk.Index)
+	}
+	err := s.snapshot.use(ctx, func(c *conn) error { return s.read(ctx, c, s.plan.parts[chunk.Index], out) })
+	if isPassing(err) && s.snapshot.survives(ctx) {
+		return connector.Transient(err)
+	}
+	if err != nil {
+		return s.restartIfPassing(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.unread, chunk.Index); len(s.unread) == 0 && !s.alone() && !s.shares() {
+		s.snapshot.close(nil)
+	}
+	return nil
+}
+
+func (s *session) read(ctx context.Context, c *conn, p part, out connector.Sink) error {
+	rows := newRows(p.layout, func(rec arrow.Record) error {
+		converted, err := p.layout.convert(rec)
+		if err != nil {
+			return err
+		}
+		defer converted.Release()
+		return out.Write(connector.Batch{Rows: converted, Op: p.op})
+	})
+	// One table's bad value must not cost the others their snapshot.
+	rows.drain = s.shares() && s.snapshot.Keeper == nil && s.snapshot.AsOf == ""
+	if p.op == connector.Keep {
+		if rows.flush(); rows.failed != nil { // even no keys must be said
+			return rows.failed
+		}
+	}
+	if err := c.scan(ctx, p.query, rows); err != nil {
+		return err
+	}
+	if n := rows.zeroDates(); n > 0 && p.op == connector.Upsert {
+		out.Count("zero dates", n)
+	}
+	return nil
+}
+
+// Close closes the session's connections.
+func (s *session) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.park(false)
+	if s.snapshot != nil && !s.shares() {
+		s.snapshot.close(nil)
+	}
+	if s.first != nil {
+		s.first.close()
+	}
+	if s.job.count(-1); s.job.single {
+		return s.job.end()
+	}
+	return nil
+}
