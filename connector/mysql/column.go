@@ -1,0 +1,193 @@
+package mysql
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/lakelift/lakelift/connector/sqldb"
+	"github.com/lakelift/lakelift/internal/literal"
+	"github.com/lakelift/lakelift/schema"
+)
+
+const unsignedLong schema.Type = "decimal(20,0)"
+
+func (d *dialect) Columns(ctx context.Context, conn *sql.Conn, query sqldb.Statement) ([]sqldb.Column, error) {
+	columns, err := sqldb.Describe(ctx, conn, query, func(ct *sql.ColumnType) sqldb.Column {
+		column := d.column(ct)
+		nullable, known := ct.Nullable()
+		column.NotNull = known && !nullable
+		return column
+	})
+	if err != nil {
+		return nil, err
+	}
+	return columns, d.sizeBits(ctx, conn, query, columns)
+}
+
+func (d *dialect) column(ct *sql.ColumnType) sqldb.Column {
+	switch ct.DatabaseTypeName() {
+	case "TINYINT":
+		return sqldb.Column{Type: schema.Byte}
+	case "BOOLEAN": // a TINYINT(1), which the host's driver would make true or false
+		return sqldb.Column{Type: schema.Byte, Select: func(c string) string { return c + " + 0" }}
+	case "UNSIGNED TINYINT", "SMALLINT", "YEAR":
+		return sqldb.Column{Type: schema.Short}
+	case "UNSIGNED SMALLINT", "MEDIUMINT", "UNSIGNED MEDIUMINT", "INT":
+		return sqldb.Column{Type: schema.Int}
+	case "UNSIGNED INT", "BIGINT":
+		return sqldb.Column{Type: schema.Long}
+	case "UNSIGNED BIGINT":
+		return sqldb.Column{Type: unsignedLong}
+	case "FLOAT":
+		return sqldb.Column{Type: schema.Float}
+	case "DOUBLE":
+		return sqldb.Column{Type: schema.Double}
+	case "DECIMAL":
+		precision, scale, _ := ct.DecimalSize()
+		t := sqldb.DecimalType(int(precision), int(scale))
+		return sqldb.Column{Type: t, Unordered: t == schema.String}
+	case "BIT":
+		return sqldb.Column{Type: unsignedLong, Append: appendBits, Unordered: true}
+	case "DATE":
+		return d.dateColumn(schema.Date)
+	case "DATETIME":
+		return d.dateColumn(schema.TimestampNTZ)
+	case "TIMESTAMP":
+		return timestampColumn()
+	case "CHAR":
+		return sqldb.Column{Type: schema.String, Append: appendChar}
+	case "JSON":
+		return sqldb.Column{Type: schema.String, Unordered: true}
+	case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB":
+		return sqldb.Column{Type: schema.Binary}
+	case "GEOMETRY", "VECTOR":
+		return sqldb.Column{Type: schema.Binary, Unordered: true}
+	}
+	return sqldb.Column{Type: schema.String}
+}
+
+// sizeBits narrows the BIT columns. The driver does not tell their widths, but
+// it does tell the digits of a decimal that is computed from one.
+func (d *dialect) sizeBits(ctx context.Context, conn *sql.Conn, query sqldb.Statement, columns []sqldb.Column) error {
+	var bits []*sqldb.Column
+	var list []string
+	for i, c := range columns {
+		if c.Native == "BIT" {
+			bits, list = append(bits, &columns[i]), append(list, "COALESCE("+d.Quote(c.Name)+", 0.0)")
+		}
+	}
+	if len(bits) == 0 {
+		return nil
+	}
+	query.SQL = "SELECT " + strings.Join(list, ", ") + " FROM (" + query.SQL + ") b"
+	sums, err := sqldb.Describe(ctx, conn, query, d.column)
+	for i, sum := range sums {
+		switch precision, scale, _ := sum.Type.Digits(); {
+		case precision-scale == 1:
+			bits[i].Type = schema.Boolean
+		case precision > 0 && precision-scale < 64:
+			bits[i].Type = schema.Long
+		}
+	}
+	return err
+}
+
+var errNotBytes = errors.New("the driver converted the value")
+
+func appendBits(f *sqldb.Field, value driver.Value) error {
+	raw, ok := value.([]byte)
+	if !ok {
+		return f.AppendValue(value)
+	}
+	var n uint64
+	for _, b := range raw {
+		n = n<<8 | uint64(b)
+	}
+	var digits [20]byte
+	return f.AppendText(strconv.AppendUint(digits[:0], n, 10))
+}
+
+// appendChar drops the padding that some SQL modes send.
+func appendChar(f *sqldb.Field, value driver.Value) error {
+	text, ok := value.([]byte)
+	if !ok {
+		return f.AppendValue(value)
+	}
+	f.AppendBytes(bytes.TrimRight(text, " "))
+	return nil
+}
+
+func (d *dialect) dateColumn(t schema.Type) sqldb.Column {
+	column := sqldb.Column{Type: t, Loose: true, Append: appendDate, IsNull: func(c string) string {
+		return c + " IS NULL OR " + c + " < '0000-01-01'"
+	}}
+	if d.hostPool { // parseTime would turn 2025-00-15 into 2024-12-15
+		column.Select = func(c string) string { return "CAST(" + c + " AS CHAR)" }
+	}
+	return column
+}
+
+func appendDate(f *sqldb.Field, value driver.Value) error {
+	text, ok := value.([]byte)
+	switch {
+	case !ok:
+		return errNotBytes
+	case f.Type != schema.String && len(text) > 0 && text[0] == '0' && !bytes.ContainsAny(text, "123456789"):
+		f.AppendZeroDate()
+		return nil
+	}
+	return f.AppendText(text)
+}
+
+// timestampColumn reads the instant as the server stores it. In the session's
+// zone, the hour in which summer time ends would be ambiguous.
+func timestampColumn() sqldb.Column {
+	return sqldb.Column{
+		Type:    schema.Timestamp,
+		Select:  func(c string) string { return "UNIX_TIMESTAMP(" + c + ")" },
+		Append:  appendEpoch,
+		Compare: compareInstant,
+		IsNull:  func(c string) string { return c + " IS NULL OR " + c + " < '1969-01-01'" },
+	}
+}
+
+func appendEpoch(f *sqldb.Field, value driver.Value) error {
+	var micros int64
+	switch v := value.(type) {
+	case int64:
+		micros = v * 1e6
+	case []byte:
+		n, err := literal.Decimal(v, 18, 6)
+		if err != nil {
+			return err
+		}
+		micros = int64(n.LowBits())
+	default:
+		return errNotBytes
+	}
+	if micros == 0 {
+		f.AppendZeroDate()
+	} else {
+		f.AppendInt64(micros)
+	}
+	return nil
+}
+
+// compareInstant compares local times loosely, for the index, and then
+// instants exactly.
+func compareInstant(column, op string, value func(schema.Type) string) string {
+	var sql string
+	if op[0] != '<' {
+		sql += column + " >= " + value(schema.Timestamp) + " - INTERVAL 3 HOUR AND "
+	}
+	if op[0] != '>' {
+		sql += column + " <= " + value(schema.Timestamp) + " + INTERVAL 3 HOUR AND "
+	}
+	return sql + fmt.Sprintf("COALESCE(UNIX_TIMESTAMP(%s), 0) * 1000000 %s TIMESTAMPDIFF(MICROSECOND, '1970-01-01', %s)", column, op, value(schema.TimestampNTZ))
+}

@@ -1,0 +1,42 @@
+// Package mysql loads datasets from MySQL and MariaDB.
+package mysql
+
+import (
+	"database/sql"
+	"fmt"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/lakelift/lakelift/connector/sqldb"
+)
+
+// Open returns the database at a URL such as mysql://app:secret@db:3306/shop.
+// It does not connect yet. The URL may have these parameters:
+//
+//	ssl-mode           disabled, preferred, required, verify_ca or verify_identity
+//	tls                the driver's words for those: false, preferred, skip-verify, true
+//	ssl-ca             a PEM file of authorities; implies verify_identity
+//	ssl-cert, ssl-key  PEM files of the client's certificate
+//	socket             a Unix socket, in place of the host
+//
+// and the driver's timeout, readTimeout, writeTimeout, compress, collation,
+// allowCleartextPasswords and allowOldPasswords. TLS is preferred by default,
+// unless the server is on this machine.
+func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	connector, err := driver.NewConnector(config)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	return sqldb.New(sql.OpenDB(connector), &dialect{}, options...)
+}
+
+// Wrap returns the database behind a host's pool of go-sql-driver/mysql
+// connections, whatever its parseTime and loc. The source never closes the
+// pool, and closes each connection that it took instead of handing it back.
+func Wrap(db *sql.DB, options ...sqldb.Options) (*sqldb.Source, error) {
+	return sqldb.Wrap(db, &dialect{hostPool: true}, options...)
+}

@@ -1,0 +1,160 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lakelift/lakelift/connector/sqldb"
+)
+
+// lockPatience is how long we wait for a table's lock. Writers queue behind us
+// meanwhile.
+const lockPatience = 250 * time.Millisecond
+
+// Snapshot starts a transaction on each connection, at a time when the table
+// provably does not change. Failing that, it makes do with one connection.
+func (d *dialect) Snapshot(ctx context.Context, req sqldb.SnapshotRequest) (sqldb.Snapshot, error) {
+	others, err := d.share(ctx, req)
+	if len(others) > 0 && err == nil {
+		return sqldb.Snapshot{Others: others}, nil
+	}
+	// If it was req.Conn that failed, it fails again.
+	return sqldb.Snapshot{}, begin(ctx, req.Conn)
+}
+
+func begin(ctx context.Context, conns ...*sql.Conn) error {
+	for _, conn := range conns {
+		err := exec(ctx, conn, "COMMIT", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+			"START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// share returns the connections that it got into one snapshot with req.Conn.
+func (d *dialect) share(ctx context.Context, req sqldb.SnapshotRequest) ([]*sql.Conn, error) {
+	if req.Connections == 1 {
+		return nil, nil
+	}
+	var others []*sql.Conn
+	position, err := d.logPosition(ctx, req.Conn)
+	if err != nil {
+		return nil, err
+	}
+	if position != "" {
+		others = req.More(ctx, req.Connections-1)
+		same, err := d.beginAtOnePosition(ctx, req.Conn, others)
+		if err != nil {
+			return nil, err
+		}
+		if same {
+			return others, touch(ctx, req.Table, req.Conn, others)
+		}
+	}
+	if !req.MayLock || req.Table == "" {
+		return nil, nil
+	}
+	if others = append(others, req.More(ctx, req.Connections-len(others))...); len(others) < 2 {
+		return nil, nil
+	}
+	locker, others := others[0], others[1:]
+	if err := lock(ctx, locker, req.Conn, req.Table); err != nil {
+		return nil, err
+	}
+	if err := begin(ctx, append([]*sql.Conn{req.Conn}, others...)...); err != nil {
+		return nil, err // closing the locker frees the table
+	}
+	// This also proves that the lock lasted.
+	if err := exec(ctx, locker, "UNLOCK TABLES"); err != nil {
+		return nil, err
+	}
+	return others, touch(ctx, req.Table, req.Conn, others)
+}
+
+// lock gives up sooner than the server's shortest timeout, a second, by having
+// an idle connection interrupt the wait.
+func lock(ctx context.Context, locker, idle *sql.Conn, table string) error {
+	id, server, err := identify(ctx, locker)
+	if err != nil {
+		return err
+	}
+	if _, idleServer, err := identify(ctx, idle); err != nil || idleServer != server {
+		return cmp.Or(err, errors.New("the connections lead to different servers"))
+	}
+	if err := exec(ctx, locker, "SET lock_wait_timeout = 1"); err != nil {
+		return err
+	}
+	locked := make(chan error, 1)
+	go func() { locked <- exec(ctx, locker, "LOCK TABLES "+table+" READ") }()
+	select {
+	case err := <-locked:
+		return err
+	case <-time.After(lockPatience):
+		_ = exec(ctx, idle, fmt.Sprintf("KILL QUERY %d", id)) // else the timeout ends it
+		return <-locked
+	}
+}
+
+// touch has every connection take the table's metadata lock now. Later, one
+// could queue for ever behind an ALTER TABLE that waits for another.
+func touch(ctx context.Context, table string, first *sql.Conn, others []*sql.Conn) error {
+	if table == "" {
+		return nil
+	}
+	query := "SELECT 1 FROM " + table + " LIMIT 0"
+	if err := exec(ctx, first, query); err != nil {
+		return err
+	}
+	for _, conn := range others {
+		if err := exec(ctx, conn, "SET lock_wait_timeout = 1", query, "SET lock_wait_timeout = DEFAULT"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beginAtOnePosition tries to start all transactions between two commits.
+func (d *dialect) beginAtOnePosition(ctx context.Context, first *sql.Conn, others []*sql.Conn) (bool, error) {
+	const tries = 5
+	conns := append([]*sql.Conn{first}, others...)
+	for range tries {
+		if err := begin(ctx, conns...); err != nil {
+			return false, err
+		}
+		positions := make([]string, len(conns))
+		for i, conn := range conns {
+			var err error
+			if positions[i], err = d.logPosition(ctx, conn); err != nil {
+				return false, err
+			}
+		}
+		if len(slices.Compact(positions)) == 1 {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// logPosition returns the place in the binary log that matches the connection's
+// snapshot. Only MariaDB tells, and only while all its writes are logged.
+func (d *dialect) logPosition(ctx context.Context, conn *sql.Conn) (string, error) {
+	var complete bool
+	err := conn.QueryRowContext(ctx, "SELECT 0 /*M! + (@@log_bin AND NOT @@read_only) */").Scan(&complete)
+	if err != nil || !complete {
+		return "", err
+	}
+	d.status.Lock()
+	defer d.status.Unlock()
+	rows, err := sqldb.QueryText(ctx, conn, "SHOW STATUS LIKE 'binlog_snapshot_%'")
+	if len(rows) != 2 || rows[0][1] == "" {
+		return "", err
+	}
+	return rows[0][1] + ":" + rows[1][1], nil
+}
