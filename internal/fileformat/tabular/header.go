@@ -163,7 +163,7 @@ func (h *Header) take(head []Record, at int) error {
 	r := &head[at]
 	switch {
 	case !utf8.Valid(r.Data) || bytes.IndexByte(r.Data, 0) >= 0:
-		return fileformat.OptionError(fileformat.ErrNotText.Error() + ", or its `format`")
+		return fmt.Errorf("%w, or its `format`", fileformat.ErrNotText)
 	case r.Fault != nil:
 		return r.Fault
 	case h.opts.SkipRows == nil && at+1 < len(head) && resemble(r, &head[at+1]):

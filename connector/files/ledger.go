@@ -1,0 +1,82 @@
+package files
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fileformat"
+)
+
+// A dataset's state has its history under historyKey, and a receipt for each
+// file under fileKey.
+const historyKey = "files"
+
+func fileKey(name string) string {
+	if !utf8.ValidString(name) {
+		return "quoted:" + strconv.Quote(name)
+	}
+	return "file:" + name
+}
+
+// history is what a dataset remembers beside the files that it has seen.
+type history struct {
+	// Columns are those that its files have brought.
+	Columns []string `json:"columns,omitempty"`
+
+	Habits fileformat.Habits `json:"habits,omitempty"`
+
+	// Untracked says that the files of the last load were not recorded.
+	Untracked bool `json:"untracked,omitempty"`
+
+	// Listed is when a dataset with a queue was last listed.
+	Listed time.Time `json:"listed,omitzero"`
+
+	// Newest is the drop that is followed.
+	Newest drop `json:"newest,omitzero"`
+}
+
+func recall(state *connector.State) (history, error) {
+	m := history{Habits: fileformat.Habits{}}
+	if err := json.Unmarshal([]byte(cmp.Or(state.Get(historyKey), "{}")), &m); err != nil {
+		return m, fmt.Errorf("the dataset's saved state is damaged; run a full load: %w", err)
+	}
+	return m, nil
+}
+
+func (m history) save(state *connector.State) error {
+	text, err := json.Marshal(m)
+	if err == nil {
+		state.Set(historyKey, string(text))
+	}
+	return err
+}
+
+// receipt records a file that was seen.
+type receipt struct {
+	version string
+
+	// checksum is empty for a file that was passed over without being loaded.
+	checksum string
+
+	// traceable says that the file's rows carry its path.
+	traceable bool
+}
+
+func parseReceipt(text string) receipt {
+	version, rest, _ := strings.Cut(text, " ")
+	checksum, flags, _ := strings.Cut(rest, " ")
+	return receipt{version, checksum, flags == "t"}
+}
+
+func (r receipt) String() string {
+	if r.traceable {
+		return r.version + " " + r.checksum + " t"
+	}
+	return r.version + " " + r.checksum
+}
