@@ -13,6 +13,7 @@ const maxSpellings = 1 << 16
 // key is one spelling of a key, and the field that it names.
 type key[F any] struct {
 	raw   string  // as in the source, escapes and all
+	lead  lead    // for [reader.direct]
 	field *F      // nil if there is none
 	next  *key[F] // the key that followed it last time
 }

@@ -12,8 +12,9 @@ import (
 
 // node collects the values of a column, or of one part of a nested column.
 type node struct {
-	column *fileformat.Column
-	takes  uint8 // a bit for each kind of value that it can hold
+	column   *fileformat.Column
+	takes    uint8    // a bit for each kind of value that it can hold
+	shortcut shortcut // of a column
 
 	// A scalar has a builder of its own, since it may have any number of
 	// values for a row.

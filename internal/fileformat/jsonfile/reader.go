@@ -52,6 +52,7 @@ func newReader(s *scanner, columns []fileformat.Column, out fileformat.Output) *
 	r.row.addFields(columns)
 	fields := make([]arrow.Field, len(r.row.children))
 	for i, n := range r.row.children {
+		n.shortcut = shortcutFor(n.column, s.opts.NullValues)
 		fields[i] = laketype.Field(n.column.Name, n.column.Type)
 	}
 	r.schema = arrow.NewSchema(fields, nil)
@@ -62,10 +63,7 @@ func (r *reader) reject(record fileformat.Malformed) error { return r.out.Reject
 
 func (r *reader) record(t *tape, line int64) error {
 	text := t.raw(&t.tokens[0])
-	// A list of many objects that each lack most fields is far larger as
-	// columns than as text, so the NULLs have a limit of their own.
-	r.bytes += int64(len(text))
-	r.ceiling = r.bytes + r.scanner.opts.MaxRecordBytes + nullBytes*int64(r.row.width)
+	r.setCeiling()
 	if refused := r.members(t, 0, &r.row); refused != nil {
 		if errors.As(refused.err, new(*fileformat.LimitError)) {
 			return r.scanner.errorAt(0, refused.err)
@@ -73,7 +71,18 @@ func (r *reader) record(t *tape, line int64) error {
 		r.truncate(len(r.lines))
 		return r.reject(fileformat.Malformed{Line: line, Text: text, Column: refused.path, Misfit: refused.misfit, Err: refused.err})
 	}
-	if r.lines = append(r.lines, line); len(r.lines) < batchRows && r.bytes < batchBytes {
+	return r.endRow(line, len(text))
+}
+
+// setCeiling limits the NULLs of the next record. A list of many objects that
+// each lack most fields is far larger as columns than as text.
+func (r *reader) setCeiling() {
+	r.ceiling = r.bytes + r.scanner.opts.MaxRecordBytes + nullBytes*int64(r.row.width)
+}
+
+func (r *reader) endRow(line int64, length int) error {
+	r.lines, r.bytes = append(r.lines, line), r.bytes+int64(length)
+	if len(r.lines) < batchRows && r.bytes < batchBytes {
 		return nil
 	}
 	return r.flush()
@@ -129,6 +138,11 @@ func (r *reader) members(t *tape, at int32, n *node) *refusal {
 	if filled == len(n.children) {
 		return nil
 	}
+	return r.fillGaps(n, object)
+}
+
+// fillGaps gives NULL to the fields of n that an object lacks.
+func (r *reader) fillGaps(n *node, object int64) *refusal {
 	for _, field := range n.children {
 		if field.object != object {
 			if refused := r.null(field); refused != nil {

@@ -12,6 +12,10 @@ import (
 
 // visitor is shown the records of a piece. Its errors end the scan.
 type visitor interface {
+	// direct may take the record at the scanner's position before it is parsed,
+	// and move past it.
+	direct(standalone bool) (done bool, err error)
+
 	// record takes the object on a tape, and the line on which it starts.
 	record(t *tape, line int64) error
 
@@ -150,7 +154,7 @@ func (s *scanner) parse(ctx context.Context) (int, error) {
 		switch {
 		case int64(reached) > s.opts.MaxRecordBytes:
 			return 0, s.tooLong()
-		case s.pos+reached+padding > s.end && !s.eof: // what follows may yet change the result
+		case s.nearEnd(reached):
 			if err := s.more(ctx); err != nil {
 				return 0, err
 			}
@@ -161,6 +165,10 @@ func (s *scanner) parse(ctx context.Context) (int, error) {
 		}
 	}
 }
+
+// nearEnd reports whether text that is not yet read could change the result
+// of parsing so many bytes.
+func (s *scanner) nearEnd(length int) bool { return s.pos+length+padding > s.end && !s.eof }
 
 // mustParse is parse where there is no telling where the next record starts.
 func (s *scanner) mustParse(ctx context.Context) (int, error) {
@@ -190,6 +198,9 @@ func (s *scanner) deliver(length int) error {
 
 // standalone reads a record that is in no array.
 func (s *scanner) standalone(ctx context.Context) error {
+	if done, err := s.visitor.direct(true); done {
+		return err
+	}
 	length, err := s.parse(ctx)
 	if err != nil {
 		return err

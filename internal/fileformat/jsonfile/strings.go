@@ -20,23 +20,25 @@ const (
 
 const aKey = "a key in double quotes"
 
-// quoted reads a string in double quotes. Plain ASCII goes eight bytes at a
-// time: the lowest marked byte of a word is its first quote, backslash,
-// control character or non-ASCII byte.
+// quoted reads a string in double quotes.
 func (t *tape) quoted(open int) int {
-	src := t.src
-	for i := open + 1; ; i += 8 {
-		w := binary.LittleEndian.Uint64(src[i:])
-		marks := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones) | w) & highs
-		if marks == 0 {
-			continue
+	end := plainEnd(t.src, open+1)
+	if t.src[end] != '"' {
+		return t.unusualString(open, end)
+	}
+	t.add(kindString, open+1, end)
+	return end + 1
+}
+
+// plainEnd finds the next quote, backslash, control character or non-ASCII
+// byte, eight bytes at a time. A borrow can mark a byte wrongly, but only above
+// one that is marked rightly.
+func plainEnd(src []byte, i int) int {
+	for ; ; i += 8 {
+		w := binary.LittleEndian.Uint64(src[i : i+8])
+		if marks := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones) | w) & highs; marks != 0 {
+			return i + bits.TrailingZeros64(marks)>>3
 		}
-		i += bits.TrailingZeros64(marks) / 8
-		if src[i] != '"' {
-			return t.unusualString(open, i)
-		}
-		t.add(kindString, open+1, i)
-		return i + 1
 	}
 }
 

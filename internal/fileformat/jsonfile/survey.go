@@ -39,6 +39,8 @@ func newSurvey(s *scanner, row *fileformat.Evidence, limit int64) *survey {
 	return &survey{scanner: s, limit: limit, twins: twinNames(s.opts.Rename), row: place{evidence: row}}
 }
 
+func (*survey) direct(bool) (bool, error) { return false, nil }
+
 func (v *survey) reject(fileformat.Malformed) error { return v.sampled() }
 
 func (v *survey) record(t *tape, _ int64) error {

@@ -63,9 +63,11 @@ var errCutOff = errors.New("the JSON ends in the middle of a record")
 
 // parse reads the value at the start of src, which ends in padding.
 func (t *tape) parse(src []byte) (length int) {
-	t.src, t.tokens, t.breaks, t.flaw = src, t.tokens[:0], 0, nil
+	t.reset(src)
 	return t.value(0, 0)
 }
+
+func (t *tape) reset(src []byte) { t.src, t.tokens, t.breaks, t.flaw = src, t.tokens[:0], 0, nil }
 
 func (t *tape) add(k kind, start, end int) {
 	t.tokens = append(t.tokens, token{int32(start), int32(end), int32(len(t.tokens) + 1), k})

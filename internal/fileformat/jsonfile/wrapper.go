@@ -13,6 +13,9 @@ func (s *scanner) elements(ctx context.Context) error {
 }
 
 func (s *scanner) element(ctx context.Context) error {
+	if done, err := s.visitor.direct(false); done {
+		return err
+	}
 	length, err := s.mustParse(ctx)
 	if err != nil {
 		return err
