@@ -30,7 +30,8 @@ func (f *File) newAssembler(group int, n *node, d *decoder) *assembler {
 	a := &assembler{node: n}
 	if n.children == nil {
 		a.stripe = &stripe{values: newVector(n.leaf.width)}
-		a.cursor = f.newCursor(group, n.leaf, d)
+		a.cursor = &cursor{}
+		a.cursor.start(f, group, n.leaf, d)
 		a.converter = converter{leaf: n.leaf, calendar: f.calendar}
 		return a
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// dictionaryBytes is the size past which a chunk stops adding to its dictionary.
-const dictionaryBytes = 1 << 20
-
 // A column turns the stripes of one leaf into a column chunk for each row group.
 type column struct {
 	*leaf
@@ -26,8 +23,11 @@ type column struct {
 	extremes   vector      // the least and the greatest value of each page
 }
 
-func newColumn(l *leaf, e *encoder) column {
-	return column{leaf: l, encoder: e, pending: stripe{values: newVector(l.width)}, extremes: newVector(l.width)}
+// start readies a new column, or one that has flushed its chunk, for a leaf.
+func (c *column) start(l *leaf, e *encoder) {
+	c.leaf, c.encoder = l, e
+	c.pending.resetTo(l.width)
+	c.extremes.resetTo(l.width)
 }
 
 // memory is about what the chunk so far takes up.
@@ -44,6 +44,13 @@ func (c *column) size() int {
 		return c.pages.Len() + c.pending.values.size() + c.dictionary.entries.size()
 	}
 	return c.pages.Len() + c.pending.values.size()
+}
+
+func (c *column) flushFullPage() error {
+	if c.pending.size() < c.encoder.pageTarget {
+		return nil
+	}
+	return c.flushPage()
 }
 
 // flushPage encodes the pending stripe as a page.
@@ -81,48 +88,40 @@ func (c *column) flushPage() error {
 }
 
 // encodeValues adds the pending values to the page. The first page of a chunk
-// decides whether the chunk has a dictionary, and a full one is left as it is.
+// decides whether the chunk has a dictionary; after a full one, pages go without.
 func (c *column) encodeValues() (format.Encoding, error) {
 	e, values := c.encoder, &c.pending.values
-	if c.dictionary != nil && c.dictionary.entries.size() < dictionaryBytes {
-		e.indices = c.dictionary.intern(e.indices[:0], values)
-		return format.RLEDictionary, e.indexed()
+	if c.meta.NumValues == 0 && c.wantsDictionary() {
+		c.dictionary = newDictionary(c.width)
 	}
-	start := len(e.body)
-	encoding, err := e.direct(c.physical, values)
-	if err != nil {
-		return 0, err
-	}
-	if c.meta.NumValues == 0 && c.tryDictionary(len(e.body)-start) {
-		e.body = e.body[:start]
-		return format.RLEDictionary, e.indexed()
+	if d := c.dictionary; d != nil && d.intern(&e.indices, values) {
+		d.closed = d.entries.size() >= e.dictionaryLimit
+		return format.RLEDictionary, e.indexed(d.entries.len())
 	}
 	c.appendExtremes(&c.extremes, values)
-	return encoding, nil
+	return e.direct(c.physical, values)
 }
 
-// tryDictionary starts a dictionary if the pending values, which take direct
-// bytes without one, suggest that it will pay over the chunk.
-func (c *column) tryDictionary(direct int) bool {
+// wantsDictionary reports whether the pending values suggest that a dictionary
+// will pay over the whole chunk.
+func (c *column) wantsDictionary() bool {
 	e, values := c.encoder, &c.pending.values
 	n := values.len()
-	if n < 2 || c.physical == format.Boolean {
+	if e.trial.reset(c.width); c.physical == format.Boolean || !e.trial.intern(&e.indices, values) {
 		return false
 	}
-	d := e.takeDictionary(c.width)
-	e.indices = d.intern(e.indices[:0], values)
-	distinct := d.entries.len()
-
-	// n draws from k equally likely values repeat about n²/2k times.
-	expected := int64(n) * int64(n) / int64(max(1, 2*(n-distinct)))
-	fits := distinct < n && expected <= groupRows/2 && expected*int64(d.entries.size()/distinct) <= dictionaryBytes
-	cost := n*bits.Len(uint(distinct-1))/8 + d.entries.size()/4 // later pages share the entries
-	if !fits || 4*cost > 3*direct {
-		e.releaseDictionary(d)
+	distinct, size := e.trial.entries.len(), e.trial.entries.size()
+	if distinct == n {
 		return false
 	}
-	c.dictionary = d
-	return true
+	// n draws from k equally likely values repeat about n²/2k times, while
+	// repeats are few. Once they are many, nearly all values have been seen.
+	expected := max(int64(distinct), int64(n)*int64(distinct)/int64(2*(n-distinct)))
+	if expected > groupRows/2 || expected*int64(size/distinct) > int64(e.dictionaryLimit) {
+		return false
+	}
+	indexed := n*bits.Len(uint(distinct-1))/8 + size/4 // later pages share the entries
+	return 4*indexed <= 3*e.directSize(c.physical, values)
 }
 
 func (c *column) countPage(kind format.PageType, encoding format.Encoding, size int64) {
@@ -198,13 +197,10 @@ func (c *column) flushDictionary(out *output) error {
 
 // reset empties the chunk, and lets go of buffers that an unusual one stretched.
 func (c *column) reset() {
-	if c.dictionary != nil {
-		c.encoder.releaseDictionary(c.dictionary)
-	}
 	if c.pages.Cap() > 3*c.pages.Len() {
 		c.pages = bytes.Buffer{}
 	}
-	if cap(c.pending.values.data) > 4*maxPageTarget {
+	if cap(c.pending.values.data) > 8*max(c.encoder.pageTarget, 16<<10) {
 		c.pending.values = newVector(c.width)
 	}
 	c.pages.Reset()

@@ -47,16 +47,18 @@ type cursor struct {
 	pageHeld    int64
 }
 
-func (f *File) newCursor(group int, l *leaf, d *decoder) *cursor {
+// start moves a new or a used cursor to the beginning of a chunk.
+func (c *cursor) start(f *File, group int, l *leaf, d *decoder) {
 	g := &f.footer.RowGroups[group]
-	m := &g.Columns[l.index].MetaData
-	return &cursor{
+	m, rows := &g.Columns[l.index].MetaData, max(1, g.NumRows)
+	*c = cursor{
 		leaf: l, decoder: d, codec: m.Codec, left: m.NumValues,
-		chunk:      chunkReader{r: f.r, offset: chunkStart(m), left: m.TotalCompressedSize},
-		rowSize:    m.TotalUncompressedSize/max(1, g.NumRows) + m.NumValues/max(1, g.NumRows)*int64(max(l.width, 4)),
-		dictionary: newVector(l.width),
-		page:       stripe{values: newVector(l.width)},
+		chunk:      chunkReader{r: f.r, offset: chunkStart(m), left: m.TotalCompressedSize, buffer: c.chunk.buffer},
+		rowSize:    m.TotalUncompressedSize/rows + m.NumValues/rows*int64(max(l.width, 4)),
+		dictionary: c.dictionary, page: c.page, indices: c.indices,
 	}
+	c.dictionary.resetTo(l.width)
+	c.page.resetTo(l.width)
 }
 
 // batch returns how many rows to read at once so that long values, which an
@@ -114,7 +116,7 @@ func (c *cursor) take(dst *stripe, end int) error {
 	if len(dst.def)+len(def) > maxPageValues || !c.fits(&dst.values, from, to) {
 		return errPageTooLarge
 	}
-	dst.def = append(dst.def, def...)
+	copy(extend(&dst.def, len(def)), def)
 	if c.rep > 0 {
 		dst.rep = append(dst.rep, c.page.rep[c.slot:end]...)
 	}

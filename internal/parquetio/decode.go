@@ -158,19 +158,19 @@ func decodeSplit(dst *vector, src []byte, n int) error {
 	return nil
 }
 
+// decodeDeltas takes even 32-bit values through 64 bits, because DuckDB lets
+// their differences grow to 33.
 func decodeDeltas(dst *vector, src []byte, n int) error {
-	_, err := skipDeltas(src, 8*dst.width, n)
-	if err != nil {
+	if _, err := skipDeltas(src, 64, n); err != nil {
 		return err
 	}
-	if dst.width == 4 {
-		var values []int32
-		values, err = new(delta.BinaryPackedEncoding).DecodeInt32(view[int32](dst.data), src)
-		dst.data = bytesOf(values)
-	} else {
-		var values []int64
-		values, err = new(delta.BinaryPackedEncoding).DecodeInt64(view[int64](dst.data), src)
-		dst.data = bytesOf(values)
+	values, err := new(delta.BinaryPackedEncoding).DecodeInt64(view[int64](dst.data), src)
+	if dst.data = bytesOf(values); dst.width == 4 {
+		narrowed := view[int32](dst.data)[:len(values)]
+		for i, v := range values {
+			narrowed[i] = int32(v)
+		}
+		dst.data = bytesOf(narrowed)
 	}
 	return checkDecoded(dst, n, err)
 }

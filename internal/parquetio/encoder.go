@@ -21,25 +21,19 @@ type encoder struct {
 	scratch    []byte
 	compressed []byte
 	indices    []int32
-	spare      []*dictionary
+	trial      *dictionary // tells whether a column should get one
+
+	pageTarget      int // the size at which a column's pending values become a page
+	dictionaryLimit int // the size past which a chunk stops adding to its dictionary
 }
 
-func (e *encoder) takeDictionary(width int) *dictionary {
-	var d *dictionary
-	if last := len(e.spare) - 1; last >= 0 {
-		d, e.spare = e.spare[last], e.spare[:last]
-	} else {
-		d = newDictionary()
-	}
-	d.reset(width)
-	return d
-}
-
-// releaseDictionary keeps a few dictionaries for reuse. Keeping all would let
-// a wide table fill its memory with tables grown for other columns.
-func (e *encoder) releaseDictionary(d *dictionary) {
-	if len(e.spare) < 4 && d.memory() < 3*dictionaryBytes {
-		e.spare = append(e.spare, d)
+// newEncoder divides the memory for pages and dictionaries among so many columns.
+func newEncoder(columns int) *encoder {
+	columns = max(columns, 1)
+	return &encoder{
+		trial:           newDictionary(0),
+		pageTarget:      min(max(pendingBytes/columns, minPageTarget), maxPageTarget),
+		dictionaryLimit: min(max(groupBytes/columns, 4*minPageTarget), maxDictionaryBytes),
 	}
 }
 
@@ -54,10 +48,11 @@ func (e *encoder) levels(levels []byte, highest byte) (err error) {
 	return err
 }
 
-// indexed adds e.indices.
-func (e *encoder) indexed() (err error) {
-	e.scratch, err = new(rle.DictionaryEncoding).EncodeInt32(e.scratch, e.indices)
-	e.body = append(e.body, e.scratch...)
+// indexed adds e.indices, which point into a dictionary of so many entries.
+func (e *encoder) indexed(entries int) (err error) {
+	runs := rle.Encoding{BitWidth: max(bits.Len(uint(entries-1)), 1)}
+	e.scratch, err = runs.EncodeInt32(e.scratch, e.indices)
+	e.body = append(append(e.body, byte(runs.BitWidth)), e.scratch...)
 	return err
 }
 
@@ -82,6 +77,15 @@ func (e *encoder) direct(physical format.Type, v *vector) (used format.Encoding,
 	}
 	e.body = append(e.body, e.scratch...)
 	return used, err
+}
+
+// directSize returns what direct would add.
+func (e *encoder) directSize(physical format.Type, v *vector) int {
+	start := len(e.body)
+	_, _ = e.direct(physical, v) // an error would come again, from the call that counts
+	size := len(e.body) - start
+	e.body = e.body[:start]
+	return size
 }
 
 func (e *encoder) plain(physical format.Type, v *vector) {

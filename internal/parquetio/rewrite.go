@@ -24,7 +24,7 @@ func Rewrite(w io.Writer, f *File, drop *roaring.Bitmap) (_ Summary, err error) 
 		return Summary{}, err
 	}
 	out.footer.KeyValueMetadata = f.footer.KeyValueMetadata // it says which calendar the values are in
-	r := rewriter{file: f, out: out}
+	r := rewriter{file: f, out: out, encoder: newEncoder(1)}
 	positions, first := drop.Iterator(), int64(0)
 	for i := range f.footer.RowGroups {
 		end := first + f.footer.RowGroups[i].NumRows
@@ -47,9 +47,14 @@ type rewriter struct {
 	file    *File
 	out     *output
 	dropped []int64 // rows of the current group, ascending
+
+	// One chunk is in hand at a time, so all share these and their buffers.
 	buffer  []byte
-	encoder encoder
 	decoder decoder
+	src     cursor
+	discard stripe
+	encoder *encoder
+	dst     column
 }
 
 func (r *rewriter) group(index int) error {
@@ -99,8 +104,9 @@ func (r *rewriter) copyChunk(meta format.ColumnMetaData) (format.ColumnChunk, er
 
 func (r *rewriter) filterChunk(group int, l *leaf) (format.ColumnChunk, error) {
 	r.decoder.held = 0
-	src, dst := r.file.newCursor(group, l, &r.decoder), newColumn(l, &r.encoder)
-	discard := stripe{values: newVector(l.width)}
+	src, dst := &r.src, &r.dst
+	src.start(r.file, group, l, &r.decoder)
+	dst.start(l, r.encoder)
 	rows, dropped := r.file.footer.RowGroups[group].NumRows, r.dropped
 	for row := int64(0); row < rows; {
 		batch, err := src.batch()
@@ -109,10 +115,10 @@ func (r *rewriter) filterChunk(group int, l *leaf) (format.ColumnChunk, error) {
 		}
 		n, skip := run(dropped, row, min(int64(batch), stepRows, rows-row))
 		if skip {
-			discard.reset()
-			dropped, err = dropped[n:], src.read(&discard, n)
-		} else if err = src.read(&dst.pending, n); err == nil && dst.pending.size() >= maxPageTarget {
-			err = dst.flushPage()
+			r.discard.resetTo(l.width)
+			dropped, err = dropped[n:], src.read(&r.discard, n)
+		} else if err = src.read(&dst.pending, n); err == nil {
+			err = dst.flushFullPage()
 		}
 		if err != nil {
 			return format.ColumnChunk{}, err

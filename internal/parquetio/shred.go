@@ -155,7 +155,9 @@ func appendWidened[T int8 | int16](dst *vector, values []T, present []byte) {
 }
 
 func appendDecimals(dst *vector, values []decimal128.Num, present []byte, t *arrow.Decimal128Type) error {
-	data := dst.data
+	start := len(dst.data)
+	extend(&dst.data, len(values)*dst.width)
+	data := dst.data[:start]
 	for i, v := range values {
 		low := int64(v.LowBits())
 		switch fits := v.HighBits() == low>>63; {

@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 )
@@ -17,6 +16,12 @@ type stripe struct {
 func (s *stripe) reset() {
 	s.rep, s.def = s.rep[:0], s.def[:0]
 	s.values.reset()
+}
+
+// resetTo empties s for values of another width.
+func (s *stripe) resetTo(width int) {
+	s.values.width = width
+	s.reset()
 }
 
 func (s *stripe) size() int { return len(s.rep) + len(s.def) + s.values.size() }
@@ -41,6 +46,12 @@ func (v *vector) reset() {
 	}
 }
 
+// resetTo empties v for values of another width.
+func (v *vector) resetTo(width int) {
+	v.width = width
+	v.reset()
+}
+
 func (v *vector) len() int {
 	if v.width == 0 {
 		return len(v.offsets) - 1
@@ -58,7 +69,7 @@ func (v *vector) at(i int) []byte {
 }
 
 func (v *vector) append(value []byte) {
-	v.data = append(v.data, value...)
+	copy(extend(&v.data, len(value)), value)
 	if v.width == 0 {
 		v.offsets = append(v.offsets, uint32(len(v.data)))
 	}
@@ -66,11 +77,12 @@ func (v *vector) append(value []byte) {
 
 func (v *vector) appendRange(src *vector, from, to int) {
 	if v.width != 0 {
-		v.data = append(v.data, src.data[from*v.width:to*v.width]...)
+		v.append(src.data[from*v.width : to*v.width])
 		return
 	}
 	shift := uint32(len(v.data)) - src.offsets[from]
-	v.data = append(v.data, src.data[src.offsets[from]:src.offsets[to]]...)
+	data := src.data[src.offsets[from]:src.offsets[to]]
+	copy(extend(&v.data, len(data)), data)
 	ends := extend(&v.offsets, to-from)
 	for i, end := range src.offsets[from+1 : to+1] {
 		ends[i] = end + shift
@@ -106,7 +118,10 @@ func bytesOf[T any](values []T) []byte { return unsafecast.Slice[byte](values) }
 // extend lengthens s by n elements of no particular value, and returns them.
 func extend[T any](s *[]T, n int) []T {
 	old := len(*s)
-	*s = slices.Grow(*s, n)[:old+n]
+	if old+n > cap(*s) { // append would grow by a quarter, and copy five times as much
+		*s = append(make([]T, 0, max(old+n, 2*cap(*s))), *s...)
+	}
+	*s = (*s)[:old+n]
 	return (*s)[old:]
 }
 

@@ -17,6 +17,8 @@ const (
 	minPageTarget = 4 << 10
 	maxPageTarget = 128 << 10
 
+	maxDictionaryBytes = 1 << 20
+
 	stepRows  = 2048 // sizes are checked after this many rows,
 	stepBytes = 1 << 20
 )
@@ -26,13 +28,12 @@ var errClosed = errors.New("the Parquet writer is closed")
 // A Writer writes one Parquet file. It is not safe for concurrent use. After an
 // error, every later call returns that error.
 type Writer struct {
-	schema     *arrow.Schema
-	layout     *layout
-	out        *output
-	shredder   shredder
-	pageTarget int
-	rows       int // in the open row group
-	err        error
+	schema   *arrow.Schema
+	layout   *layout
+	out      *output
+	shredder shredder
+	rows     int // in the open row group
+	err      error
 }
 
 // NewWriter starts a file whose columns have lake types. It never closes w.
@@ -49,12 +50,11 @@ func NewWriter(w io.Writer, s *arrow.Schema) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, shared := make([]column, len(l.leaves)), &encoder{}
+	columns, shared := make([]column, len(l.leaves)), newEncoder(len(l.leaves))
 	for i, leaf := range l.leaves {
-		columns[i] = newColumn(leaf, shared)
+		columns[i].start(leaf, shared)
 	}
-	target := min(max(pendingBytes/max(1, len(columns)), minPageTarget), maxPageTarget)
-	return &Writer{schema: s, layout: l, out: out, shredder: shredder{columns: columns}, pageTarget: target}, nil
+	return &Writer{schema: s, layout: l, out: out, shredder: shredder{columns: columns}}, nil
 }
 
 // Write adds the rows of rec, whose columns must have the schema's types in the
@@ -100,10 +100,8 @@ func (w *Writer) step(rec arrow.Record, from, to int) error {
 	memory := 0
 	for i := range w.shredder.columns {
 		c := &w.shredder.columns[i]
-		if c.pending.size() >= w.pageTarget {
-			if err := c.flushPage(); err != nil {
-				return fmt.Errorf("column %q: %w", c.leaf, err)
-			}
+		if err := c.flushFullPage(); err != nil {
+			return fmt.Errorf("column %q: %w", c.leaf, err)
 		}
 		memory += c.memory()
 	}
