@@ -3,14 +3,14 @@ package connector
 import "errors"
 
 var (
-	// ErrRestart, wrapped in an error of Describe, Chunks, Read or Finish, says
+	// ErrRestart is wrapped in an error of Describe, Chunks, Read or Finish to say
 	// that what was read so far cannot be used, but that the session can start
 	// over: it lost its snapshot, or found that a column needs a wider type.
 	// Once every Read has returned, the loader throws the rows and the changes
 	// to the state away, and carries on from Describe.
 	ErrRestart = errors.New("the read must start over")
 
-	// ErrNoData, wrapped in an error of Open or Describe, says that the dataset
+	// ErrNoData is wrapped in an error of Open or Describe to say that the dataset
 	// has nothing to describe, as when a pattern matches no file. An incremental
 	// load takes that as nothing new. A full load fails, and empties no table.
 	ErrNoData = errors.New("no data")

@@ -69,7 +69,8 @@ type Request struct {
 	State *State
 
 	// Stored holds the table's columns as of its last load, or nil when this
-	// load replaces them. A source that infers types starts from these.
+	// load replaces them. A source that infers types starts from these. A
+	// column that holds no value yet has the type [arrow.Null].
 	Stored *arrow.Schema
 
 	// Resume is the Description.Resume of an interrupted full load, or empty.
@@ -81,6 +82,10 @@ type Request struct {
 	// DryRun means that only Describe and Close will be called. Nothing with
 	// a side effect may run, Pre-SQL included.
 	DryRun bool
+
+	// ReadOnly means that the rows are only compared, not loaded. Nothing may
+	// change at the source, so of Pre-SQL only what sets up the session runs.
+	ReadOnly bool
 
 	// Workers is how many chunks the loader reads at once by default.
 	Workers int

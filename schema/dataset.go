@@ -1,6 +1,9 @@
 package schema
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Dataset is one set of rows in one source. Table, Query, Files and Endpoint
 // say which; set the one that the source understands.
@@ -78,4 +81,29 @@ func (d Dataset) CursorColumns() []string {
 func (d Dataset) IsIncremental() bool {
 	return d.Incremental || d.UpdateQuery != "" || len(d.CursorColumns()) > 0 ||
 		d.FileOptions.incremental() || d.API.incremental()
+}
+
+// MaxChunks is the most that Dataset.Chunks may be.
+const MaxChunks = 1024
+
+func (d Dataset) problems() []string {
+	var f findings
+	f.when(d.Source == "", "source is missing")
+	kinds := 0
+	for _, what := range []string{d.Table, d.Query, d.Files, d.Endpoint} {
+		if what != "" {
+			kinds++
+		}
+	}
+	f.when(kinds > 1, "set only one of table, query, files and endpoint")
+	f.when(d.Where != "" && d.Table == "", "where goes with table; in a query, write the condition into it")
+	f.when(d.Chunks < 0 || d.Chunks > MaxChunks, "chunks must be between 0 and %d", MaxChunks)
+	f.when(d.Overlap < 0, "overlap cannot be negative")
+	f.distinct("cursor", d.CursorColumns())
+	f.distinct("chunk_by", d.ChunkBy)
+	forDatabases := len(d.PreSQL) > 0 || len(d.SessionSQL) > 0 || d.UpdateQuery != ""
+	f.when(forDatabases && (d.Files != "" || d.Endpoint != ""), "pre_sql, session_sql and update_query are for databases")
+	f.when(d.Files != "" && len(d.CursorColumns()) > 0,
+		"files take no cursor; set incremental: true to load each file once, and latest_by to let a column pick the winner")
+	return slices.Concat(f, d.FileOptions.problems(), d.API.problems())
 }

@@ -7,3 +7,9 @@ type MV struct {
 	// SQL computes all the rows. It names its inputs as schema.object.
 	SQL string `yaml:"sql"`
 }
+
+func (mv MV) problems() []string {
+	var f findings
+	f.when(mv.SQL == "", "sql is missing")
+	return f
+}

@@ -1,6 +1,9 @@
 package schema
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Table is an object whose rows are extracted from sources.
 type Table struct {
@@ -56,4 +59,50 @@ func (t Table) KeyFor(primary []string) []string {
 		return t.Key
 	}
 	return primary
+}
+
+func (t Table) problems() []string {
+	f := findings(t.storageProblems())
+	f.when(len(t.Datasets) == 0, "it has no dataset; give a source and its table, query, files or endpoint")
+	keyless := len(t.Key) == 0 && (t.Append || len(t.Datasets) > 1)
+	for i, d := range t.Datasets {
+		prefix := ""
+		if len(t.Datasets) > 1 {
+			prefix = fmt.Sprintf("dataset %d: ", i+1)
+		}
+		for _, problem := range d.problems() {
+			f = append(f, prefix+problem)
+		}
+		rereads := len(d.CursorColumns()) > 0 || d.UpdateQuery != ""
+		f.when(rereads && len(t.Key) == 0 && !t.Append && !t.OverwritePartitions && (keyless || d.Table == ""),
+			"%sa cursor or update_query needs a key to merge rows on; set key, or append: true to keep every row", prefix)
+	}
+	f.when(t.LatestBy != "" && keyless, "latest_by needs a key")
+	return f
+}
+
+// storageProblems checks the fields that derived objects have too.
+func (t Table) storageProblems() []string {
+	var f findings
+	f.distinct("key", t.Key)
+	f.when(t.Append && len(t.Key) > 0, "append keeps every row and key keeps one of each; set only one")
+	f.when(t.OverwritePartitions && len(t.PartitionBy) == 0, "overwrite_partitions needs partition_by")
+	f.when(t.OverwritePartitions && t.Append, "append keeps every row and overwrite_partitions replaces some; set only one")
+	var columns, partitions []string
+	for _, c := range t.Columns {
+		columns = append(columns, c.Name)
+		if c.Type != "" {
+			_, err := c.Type.Canonical()
+			f.when(err != nil, "column %q: %v", c.Name, err)
+		}
+	}
+	for _, p := range t.PartitionBy {
+		partitions = append(partitions, p.Name())
+		f.when(!slices.Contains([]Transform{"", Year, Month, Day, Bucket}, p.By), "partition_by %s: use year, month, day or bucket", p)
+		f.when(p.By == Bucket && p.Buckets < 1, "partition_by %s: give the number of buckets, as in bucket(%s, 16)", p, p.Column)
+		f.when(p.By != Bucket && p.Buckets != 0, "partition_by %s: only bucket takes a number", p)
+	}
+	f.distinct("columns", columns)
+	f.distinct("partition_by", partitions)
+	return f
 }

@@ -1,0 +1,99 @@
+// Package storage is the lake: its folders, Parquet files, Delta logs and
+// catalog.
+//
+// A host opens a [Lake], hands it to the loader, and reads tables through
+// snapshots:
+//
+//	lake, err := storage.Open(ctx, "./lake")
+//	orders, err := lake.Snapshot(ctx, "sales.orders")
+//	for order, err := range storage.Rows[Order](ctx, orders) { … }
+//
+// The rest of the package is the writing side, which the loader drives. It
+// takes a [Lease] on some objects, builds a [Draft] of each one's next version,
+// and commits them in one catalog transaction, from which the Delta log entries
+// are then derived. A reader sees the old version or the new one, whenever the
+// writer dies.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+)
+
+// Lake is an open lake. It is safe for concurrent use, and several processes
+// may have the same lake open.
+type Lake struct {
+	store   Store
+	catalog *Catalog
+	log     *slog.Logger
+}
+
+// Option changes how a lake is opened.
+type Option func(*Lake)
+
+// WithStore keeps the lake's files in store, such as a bucket, in place of the
+// folder given to [Open]. The lake closes it.
+func WithStore(store Store) Option { return func(l *Lake) { l.store = store } }
+
+// WithCatalog keeps the catalog in a database server, which machines that
+// share a lake need. The lake closes it. By default the catalog is the SQLite
+// file catalog.db in the lake's folder.
+func WithCatalog(catalog *Catalog) Option { return func(l *Lake) { l.catalog = catalog } }
+
+// WithLogger reports faults that fail no call. By default nothing is logged.
+func WithLogger(log *slog.Logger) Option { return func(l *Lake) { l.log = log } }
+
+// Open opens the lake in the folder dir, and creates it if there is none.
+func Open(ctx context.Context, dir string, options ...Option) (*Lake, error) {
+	l := &Lake{log: slog.New(slog.DiscardHandler)}
+	for _, option := range options {
+		option(l)
+	}
+	if err := l.open(ctx, dir); err != nil {
+		return nil, errors.Join(fmt.Errorf("open lake: %w", err), l.Close())
+	}
+	return l, nil
+}
+
+func (l *Lake) open(ctx context.Context, dir string) error {
+	if l.store == nil {
+		if dir == "" || strings.Contains(dir, "://") {
+			return errors.New("give a folder, or for a bucket the WithStore option")
+		}
+		folder, err := NewFolder(dir)
+		if err != nil {
+			return err
+		}
+		l.store = folder
+	}
+	if l.catalog == nil {
+		file := l.store.Location("catalog.db")
+		if strings.Contains(file, "://") {
+			return errors.New("a lake in an object store needs a MySQL or PostgreSQL catalog")
+		}
+		catalog, err := openSQLite(file)
+		if err != nil {
+			return err
+		}
+		l.catalog = catalog
+	}
+	if err := l.catalog.migrate(ctx); err != nil {
+		return fmt.Errorf("catalog: %w", err)
+	}
+	return l.pair(ctx)
+}
+
+// Close closes the catalog and the store. Close snapshots and finish loads first.
+func (l *Lake) Close() error {
+	var errs []error
+	if l.catalog != nil {
+		errs = append(errs, l.catalog.Close())
+	}
+	if l.store != nil {
+		errs = append(errs, l.store.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,85 @@
+-- The lake that this catalog belongs to. Writers take turns by locking the row.
+CREATE TABLE IF NOT EXISTS lakelift_lake (
+    only_row INTEGER NOT NULL PRIMARY KEY,
+    id       {name}  NOT NULL,
+    format   INTEGER NOT NULL,
+    paired   INTEGER NOT NULL
+) {options};
+
+-- Everywhere, object is schema.name in lower case. The revision counts commits,
+-- also those that only advance the state.
+CREATE TABLE IF NOT EXISTS lakelift_objects (
+    object   {name} NOT NULL PRIMARY KEY,
+    version  BIGINT NOT NULL,
+    revision BIGINT NOT NULL
+) {options};
+
+CREATE TABLE IF NOT EXISTS lakelift_versions (
+    object  {name} NOT NULL,
+    version BIGINT NOT NULL,
+    record  {text} NOT NULL,
+    changes {text} NOT NULL,
+    PRIMARY KEY (object, version)
+) {options};
+
+-- Versions whose Delta log entry is still to be written.
+CREATE TABLE IF NOT EXISTS lakelift_pending (
+    object  {name} NOT NULL,
+    version BIGINT NOT NULL,
+    PRIMARY KEY (object, version)
+) {options};
+
+-- A file is in the versions from added up to, but not including, removed.
+CREATE TABLE IF NOT EXISTS lakelift_files (
+    object  {name} NOT NULL,
+    removed BIGINT NOT NULL,
+    digest  {name} NOT NULL,
+    added   BIGINT NOT NULL,
+    ordinal BIGINT NOT NULL,
+    record  {text} NOT NULL,
+    PRIMARY KEY (object, removed, digest)
+) {options};
+
+-- Entries of source state, with the same span of versions as files have.
+CREATE TABLE IF NOT EXISTS lakelift_state (
+    object  {name}  NOT NULL,
+    removed BIGINT  NOT NULL,
+    scope   {name}  NOT NULL,
+    digest  {name}  NOT NULL,
+    added   BIGINT  NOT NULL,
+    name    {bytes} NOT NULL,
+    value   {bytes} NOT NULL,
+    PRIMARY KEY (object, removed, scope, digest)
+) {options};
+
+-- The holder is unique to one taking of the lease, and so is its fence.
+CREATE TABLE IF NOT EXISTS lakelift_leases (
+    object  {name} NOT NULL PRIMARY KEY,
+    holder  {name} NOT NULL,
+    machine {name} NOT NULL,
+    pid     BIGINT NOT NULL,
+    expires BIGINT NOT NULL
+) {options};
+
+CREATE TABLE IF NOT EXISTS lakelift_pins (
+    holder  {name} NOT NULL PRIMARY KEY,
+    object  {name} NOT NULL,
+    version BIGINT NOT NULL,
+    expires BIGINT NOT NULL
+) {options};
+
+CREATE TABLE IF NOT EXISTS lakelift_drafts (
+    object {name} NOT NULL,
+    id     {name} NOT NULL,
+    record {text} NOT NULL,
+    PRIMARY KEY (object, id)
+) {options};
+
+-- The chunks that a draft has finished, for a later job to resume from.
+CREATE TABLE IF NOT EXISTS lakelift_chunks (
+    draft   {name} NOT NULL,
+    dataset BIGINT NOT NULL,
+    chunk   BIGINT NOT NULL,
+    record  {text} NOT NULL,
+    PRIMARY KEY (draft, dataset, chunk)
+) {options};

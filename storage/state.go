@@ -1,0 +1,106 @@
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+)
+
+// stateEntries holds entries by scope, then by name. Among changes, an empty
+// value removes its entry.
+type stateEntries map[string]map[string]string
+
+func (e stateEntries) set(scope, name, value string) {
+	if e[scope] == nil {
+		e[scope] = map[string]string{}
+	}
+	e[scope][name] = value
+}
+
+// State returns the entries that an object's commits have saved under scope.
+func (l *Lake) State(ctx context.Context, object, scope string) (map[string]string, error) {
+	entries := map[string]string{}
+	var name, value string
+	err := l.catalog.each(ctx, func(rows *sql.Rows) error {
+		err := rows.Scan(&name, &value)
+		entries[name] = value
+		return err
+	}, `SELECT name, value FROM lakelift_state WHERE object = ? AND removed = ? AND scope = ?`, objectKey(object), never, scope)
+	return entries, err
+}
+
+func stateWhere(ctx context.Context, s statements, where string, args ...any) (stateEntries, error) {
+	entries := stateEntries{}
+	err := s.each(ctx, func(rows *sql.Rows) error {
+		var scope, name, value string
+		err := rows.Scan(&scope, &name, &value)
+		entries.set(scope, name, value)
+		return err
+	}, `SELECT scope, name, value FROM lakelift_state WHERE `+where, args...)
+	return entries, err
+}
+
+// stateAt returns all the entries of a version.
+func stateAt(ctx context.Context, s statements, r *versionRecord) (stateEntries, error) {
+	return stateWhere(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
+}
+
+// stateChanges returns what a version's log entry must carry: the changes since
+// the entry before, those made with no new version included. For a full load
+// that is all the entries.
+func stateChanges(ctx context.Context, s statements, r *versionRecord) (stateEntries, error) {
+	object := objectKey(r.Object)
+	changes, err := stateWhere(ctx, s, `object = ? AND removed > ? AND added BETWEEN ? AND ?`, object, r.Number, r.Previous, r.Number)
+	if err != nil || r.Full {
+		return changes, err
+	}
+	ended, err := stateWhere(ctx, s, `object = ? AND removed BETWEEN ? AND ?`, object, r.Previous, r.Number)
+	for scope, entries := range ended {
+		for name := range entries {
+			changes.set(scope, name, changes[scope][name])
+		}
+	}
+	return changes, err
+}
+
+// saveState applies changes as of a version. An entry that is replaced stays on
+// record for the versions before.
+func (tx *transaction) saveState(ctx context.Context, object string, version int64, changes stateEntries) error {
+	for scope, entries := range changes {
+		var digests []string
+		var rows [][]any
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			d := digest(name)
+			digests = append(digests, d)
+			if value := entries[name]; value != "" {
+				rows = append(rows, []any{object, never, scope, d, version, []byte(name), []byte(value)})
+			}
+		}
+		if err := tx.endState(ctx, object, version, scope, digests); err != nil {
+			return err
+		}
+		if err := tx.insert(ctx, `lakelift_state (object, removed, scope, digest, added, name, value)`, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endState ends entries at a version. State can advance many times within one
+// version, and only the first entry that ended in it was ever part of another.
+func (tx *transaction) endState(ctx context.Context, object string, version int64, scope string, digests []string) error {
+	var found int
+	err := tx.row(ctx, `SELECT count(*) FROM (SELECT 1 AS one FROM lakelift_state WHERE object = ? AND removed = ? AND scope = ? LIMIT 1) s`,
+		object, never, scope).Scan(&found)
+	if err != nil || found == 0 {
+		return err
+	}
+	err = tx.execIn(ctx, `DELETE FROM lakelift_state WHERE object = ? AND removed = ? AND scope = ? AND added = ? AND digest IN`,
+		digests, object, never, scope, version)
+	if err != nil {
+		return err
+	}
+	return tx.execIn(ctx, `UPDATE lakelift_state SET removed = ? WHERE object = ? AND removed = ? AND scope = ? AND digest IN`,
+		digests, version, object, never, scope)
+}
