@@ -1,0 +1,170 @@
+package loader
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+const (
+	definitionScope = "loader"
+	definitionEntry = "definition"
+)
+
+// definition is what a later load must know about how an object's rows came to
+// be. It is saved with them. Queries and variables may hold secrets, so it has
+// only their hashes.
+type definition struct {
+	Incremental bool     `json:"incremental,omitempty"`
+	Partitions  []string `json:"partitions,omitempty"`
+
+	// Types are the overrides, by lower-case column name. They hold until a
+	// full load, even if the plan drops them.
+	Types map[string]schema.Type `json:"types,omitempty"`
+
+	Datasets []datasetDefinition `json:"datasets,omitempty"`
+}
+
+type datasetDefinition struct {
+	// ID marks the dataset's files and state, wherever it moves in the list.
+	ID int `json:"id"`
+
+	// Identity is a hash of what stored rows and a watermark cannot follow a
+	// change of. Pattern is one of the files' glob, which they can.
+	Identity string `json:"identity"`
+	Pattern  string `json:"pattern,omitempty"`
+
+	// Columns are those that it last had, and Volatile those of them that
+	// describe the load.
+	Columns  []string `json:"columns,omitempty"`
+	Volatile []string `json:"volatile,omitempty"`
+
+	// LastRead is for [compaction.Dataset].
+	LastRead []storage.File `json:"last_read,omitempty"`
+}
+
+func (d datasetDefinition) scope() string { return "dataset/" + strconv.Itoa(d.ID) }
+
+func define(o *object, variables map[string]string) definition {
+	def := definition{Incremental: o.table.Incremental(), Types: map[string]schema.Type{}}
+	for _, level := range o.table.PartitionBy {
+		def.Partitions = append(def.Partitions, strings.ToLower(level.String()))
+	}
+	for _, column := range o.table.Columns {
+		if t, err := column.Type.Canonical(); err == nil {
+			def.Types[strings.ToLower(column.Name)] = t
+		}
+	}
+	for i, d := range o.table.Datasets {
+		text := strings.TrimSpace(d.Query + d.Where)
+		if d.Endpoint != "" {
+			text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
+		}
+		def.Datasets = append(def.Datasets, datasetDefinition{
+			ID:       i + 1,
+			Identity: hash(slices.Concat([]string{d.Source, d.Table, text}, foldedSet(d.CursorColumns()), valuesIn(text, variables))),
+			Pattern:  hash([]string{d.Files}),
+		})
+	}
+	return def
+}
+
+// valuesIn returns the names and values of the variables that text may use.
+func valuesIn(text string, variables map[string]string) (used []string) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		if regexp.MustCompile(`(?i):` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`).MatchString(text) {
+			used = append(used, name, variables[name])
+		}
+	}
+	return used
+}
+
+func hash(parts []string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (def definition) fingerprint() string { return hash([]string{fmt.Sprint(def)}) }
+
+// follow makes def the continuation of saved, or says why it cannot be.
+func (def *definition) follow(saved definition) error {
+	if !slices.Equal(def.Partitions, saved.Partitions) {
+		return fmt.Errorf("partition_by changed from %s to %s", tuple(saved.Partitions), tuple(def.Partitions))
+	}
+	for name, t := range saved.Types {
+		if _, overridden := def.Types[name]; !overridden {
+			def.Types[name] = t
+		}
+	}
+	unmatched, matched := slices.Clone(saved.Datasets), make([]bool, len(def.Datasets))
+	for _, samePattern := range []bool{true, false} {
+		for i, d := range def.Datasets {
+			at := slices.IndexFunc(unmatched, func(s datasetDefinition) bool {
+				return s.Identity == d.Identity && (!samePattern || s.Pattern == d.Pattern)
+			})
+			if !matched[i] && at >= 0 {
+				def.Datasets[i], matched[i] = unmatched[at], true
+				def.Datasets[i].Pattern = d.Pattern
+				unmatched = slices.Delete(unmatched, at, at+1)
+			}
+		}
+	}
+	if len(unmatched) > 0 {
+		return errDatasetChanged
+	}
+	next := len(saved.Datasets)
+	for i := range def.Datasets {
+		if !matched[i] {
+			next++
+			def.Datasets[i].ID = next
+		}
+	}
+	return nil
+}
+
+var errDatasetChanged = errors.New("a dataset was removed, or its source, table, query, where or cursor changed, or a variable that they use")
+
+func savedDefinition(ctx context.Context, lake *storage.Lake, object string) (def definition, err error) {
+	entries, err := lake.State(ctx, object, definitionScope)
+	if err != nil || entries[definitionEntry] == "" {
+		return def, err
+	}
+	if err := json.Unmarshal([]byte(entries[definitionEntry]), &def); err != nil {
+		return def, fmt.Errorf("the saved definition is damaged: %w", err)
+	}
+	return def, nil
+}
+
+func (l *load) saveDefinition() error {
+	data, err := json.Marshal(l.definition)
+	l.draft.SetState(definitionScope, map[string]string{definitionEntry: string(data)})
+	return err
+}
+
+// foldedSet returns names in a form that ignores their order and letter case.
+func foldedSet(names []string) []string {
+	folded := make([]string, len(names))
+	for i, name := range names {
+		folded[i] = strings.ToLower(name)
+	}
+	slices.Sort(folded)
+	return folded
+}
+
+func tuple(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return "(" + strings.Join(names, ", ") + ")"
+}

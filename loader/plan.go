@@ -1,0 +1,145 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// LoadPlan says what a job loads, from where and into what. The zero value of
+// every field but Lake is the right default. A job closes nothing in it.
+type LoadPlan struct {
+	Lake *storage.Lake
+
+	// Sources holds the sources under the names that datasets use.
+	Sources map[string]connector.Source
+
+	// Engine runs SQL over the lake. Only a plan with such SQL needs one.
+	Engine connector.Engine
+
+	Schemas []schema.Schema
+
+	// Variables are bound, as values, to :name in queries, Pre-SQL and scripts.
+	Variables map[string]string
+
+	Mode Mode
+
+	// Only limits the job to schemas ("sales") and objects ("sales.orders").
+	Only []string
+
+	// Reset names objects, as schema.object, that get a full load whatever the
+	// mode, and even if they are protected from one.
+	Reset []string
+
+	// Parallel is how many objects load at once. Zero means 4.
+	Parallel int
+
+	// Workers is how many cores the job keeps busy. Zero means all.
+	Workers int
+
+	// Memory is what the job's buffers and indexes may take. Jobs that run at
+	// once can share one. Nil means a budget of 1 GiB for this job alone.
+	Memory *Budget
+
+	// TempDir takes what spills. Empty means the system's temporary folder.
+	TempDir string
+
+	// FileSize is the size in bytes at which a new Parquet file is started.
+	// Zero means [storage.DefaultFileSize].
+	FileSize int64
+
+	// Progress is told how objects get on, one event at a time. The job waits
+	// for it, so it must be quick.
+	Progress func(Event)
+
+	// Logger is nil for no logging.
+	Logger *slog.Logger
+}
+
+// Mode is the kind of load that a job asks for.
+type Mode string
+
+const (
+	// Incremental, the default, loads the changes of objects that are
+	// incremental and were loaded before, and any other object in full.
+	Incremental Mode = "incremental"
+
+	// Full replaces the rows of every object that is not protected from it.
+	Full Mode = "full"
+)
+
+// ErrPlan is wrapped by the error for a plan that is wrong in itself.
+var ErrPlan = errors.New("the plan is wrong")
+
+func (p LoadPlan) withDefaults() LoadPlan {
+	if p.Mode == "" {
+		p.Mode = Incremental
+	}
+	if p.Parallel == 0 {
+		p.Parallel = 4
+	}
+	if p.Workers == 0 {
+		p.Workers = runtime.GOMAXPROCS(0)
+	}
+	if p.Memory == nil {
+		p.Memory = NewBudget(DefaultMemory)
+	}
+	if p.FileSize == 0 {
+		p.FileSize = storage.DefaultFileSize
+	}
+	if p.Logger == nil {
+		p.Logger = slog.New(slog.DiscardHandler)
+	}
+	return p
+}
+
+// Validate reports all that is wrong with the plan, apart from its lake, without
+// any I/O. [Run] calls it. The error wraps [ErrPlan].
+func (p LoadPlan) Validate() error {
+	problems := []error{schema.Validate(p.Schemas...)}
+	if !slices.Contains([]Mode{"", Incremental, Full}, p.Mode) {
+		problems = append(problems, fmt.Errorf("unknown mode %q; use incremental or full", p.Mode))
+	}
+	if p.Parallel < 0 || p.Workers < 0 || p.FileSize < 0 {
+		problems = append(problems, errors.New("the numbers of parallel objects and of workers, and the file size, cannot be negative"))
+	}
+	objects := objectsOf(p.Schemas)
+	for _, o := range objects {
+		for _, d := range o.table.Datasets {
+			if d.Source != "" && p.Sources[d.Source] == nil {
+				problems = append(problems, fmt.Errorf("%s: there is no source %q; the plan has: %s",
+					o.name, d.Source, strings.Join(slices.Sorted(maps.Keys(p.Sources)), ", ")))
+			}
+		}
+	}
+	for _, name := range p.Only {
+		if !slices.ContainsFunc(objects, func(o *object) bool { return o.in(name) }) {
+			problems = append(problems, fmt.Errorf("the plan has no schema or object %q", name))
+		}
+	}
+	for _, name := range p.Reset {
+		if !slices.ContainsFunc(objects, func(o *object) bool { return o.is(name) && p.selects(o) }) {
+			problems = append(problems, fmt.Errorf("cannot reset %q: name an object of this job, as schema.object", name))
+		}
+	}
+	return planError(problems...)
+}
+
+func planError(problems ...error) error {
+	if err := errors.Join(problems...); err != nil {
+		return fmt.Errorf("%w:\n%w", ErrPlan, err)
+	}
+	return nil
+}
+
+func (p LoadPlan) selects(o *object) bool {
+	return len(p.Only) == 0 || slices.ContainsFunc(p.Only, o.in)
+}

@@ -1,0 +1,132 @@
+package loader
+
+import (
+	"strings"
+	"time"
+)
+
+// Report says what a job did.
+type Report struct {
+	// Job is the job's id, which is also recorded with each version it commits.
+	Job  string `json:"job"`
+	Mode Mode   `json:"mode"`
+
+	Started  time.Time     `json:"started"`
+	Duration time.Duration `json:"duration_ns"`
+
+	// Objects are in the plan's order.
+	Objects []ObjectReport `json:"objects"`
+}
+
+// Object returns the report of the object named schema.object, or the zero
+// value if the job did not include it.
+func (r *Report) Object(name string) ObjectReport {
+	for _, o := range r.Objects {
+		if strings.EqualFold(o.Object, name) {
+			return o
+		}
+	}
+	return ObjectReport{}
+}
+
+// ObjectReport says what a job did to one object.
+type ObjectReport struct {
+	// Object is the name, as schema.object.
+	Object string `json:"object"`
+	Status Status `json:"status"`
+
+	// Mode is the kind of load that the object got.
+	Mode Mode `json:"mode,omitempty"`
+
+	// Version is the object's latest version after the job, or -1 if it has
+	// none, and Rows is how many rows that holds.
+	Version int64 `json:"version"`
+	Rows    int64 `json:"rows"`
+
+	// Read counts the rows that came. Each was Inserted, or Updated a stored
+	// row, or lost to another row of its key as one of the Duplicates, or was
+	// in the table already and Unchanged.
+	Read       int64 `json:"read"`
+	Inserted   int64 `json:"inserted"`
+	Updated    int64 `json:"updated"`
+	Duplicates int64 `json:"duplicates"`
+	Unchanged  int64 `json:"unchanged"`
+
+	// Deleted counts the stored rows that left with nothing in their place.
+	Deleted int64 `json:"deleted"`
+
+	// SetAside counts the records that went to the bad-records table.
+	SetAside int64 `json:"set_aside"`
+
+	// FilesWritten counts the files that hold the new rows, FilesRewritten those
+	// that were written again without some rows, and Bytes all that was written.
+	FilesWritten   int   `json:"files_written"`
+	FilesRewritten int   `json:"files_rewritten"`
+	Bytes          int64 `json:"bytes"`
+
+	// Phases holds the time spent in each phase that the object reached.
+	Phases map[Phase]time.Duration `json:"phases_ns,omitempty"`
+
+	// Counts holds what the sources counted, such as "zero dates".
+	Counts map[string]int64 `json:"counts,omitempty"`
+
+	// ColumnChanges lists the columns that were added, dropped or widened.
+	ColumnChanges []string `json:"column_changes,omitempty"`
+
+	// Notes say what else a user should know, such as why it was skipped.
+	Notes []string `json:"notes,omitempty"`
+
+	// Err is why it failed, and Error is its text. An object that is Loaded has
+	// one only if its Delta log entry is still to be written.
+	Err   error  `json:"-"`
+	Error string `json:"error,omitempty"`
+}
+
+// Status is how an object's load ended.
+type Status string
+
+const (
+	// Loaded says that a new version was committed.
+	Loaded Status = "loaded"
+
+	// UpToDate says that there was nothing new, so no version was added.
+	UpToDate Status = "up to date"
+
+	// Skipped says that the object was left alone. A note says why.
+	Skipped Status = "skipped"
+
+	// Failed says that nothing was committed.
+	Failed Status = "failed"
+
+	// Interrupted says that the job ended first. Nothing was committed.
+	Interrupted Status = "interrupted"
+)
+
+// Phase is a stage of an object's load.
+type Phase string
+
+// The phases, in order.
+const (
+	Queued         Phase = "queued"         // waiting for another job's lease
+	Extraction     Phase = "extraction"     // reading sources and writing files
+	Transformation Phase = "transformation" // computing rows from other objects
+	Compaction     Phase = "compaction"     // finding duplicates and rewriting files
+	Commit         Phase = "load"           // committing and publishing
+)
+
+// Event says how an object is getting on. One comes as it enters each phase,
+// some ten a second while rows arrive, and a last one with its Status.
+type Event struct {
+	Job    string
+	Object string
+	Phase  Phase
+
+	// Rows counts the rows read so far. Chunks of TotalChunks are done; the
+	// total is zero until it is known.
+	Rows                int64
+	Chunks, TotalChunks int
+
+	// Status is empty in all but the last event, and Err is that of the report.
+	Status Status
+	Err    error
+}

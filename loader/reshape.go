@@ -1,0 +1,162 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// reshape settles the table's columns, and converts the files, stored or new,
+// that hold one of them in another type or spelling. Delta readers have no
+// agreed way to read a column that has widened, so there is no cheaper one.
+func (l *load) reshape(ctx context.Context) error {
+	columns, err := l.mergeColumns()
+	if err != nil {
+		return err
+	}
+	if columns, err = l.withPartitionColumns(columns); err != nil {
+		return err
+	}
+	l.draft.SetShape(storage.Shape{Schema: columns})
+	shape := storage.Shape{Schema: columns, Key: l.key()}
+	for _, level := range l.partitions() {
+		shape.PartitionColumns = append(shape.PartitionColumns, l.column(level.Name()))
+	}
+	l.draft.SetShape(shape)
+	if err := l.checkShape(); err != nil {
+		return err
+	}
+	l.reportColumns()
+	return l.convertFiles(ctx)
+}
+
+func (l *load) key() []string {
+	if !l.draft.Full() {
+		return l.previous.Shape.Key
+	}
+	return l.columns(l.object.table.KeyFor(l.yields[0].description.Key))
+}
+
+func (l *load) checkShape() error {
+	shape := l.draft.Shape()
+	for _, column := range l.object.table.Columns {
+		if l.column(column.Name) != "" || l.job.readOnly {
+			continue
+		}
+		problem := fmt.Errorf("columns: there is no column %q; the columns are %s", column.Name, strings.Join(fieldNames(shape.Schema), ", "))
+		if !slices.ContainsFunc(l.yields, func(y *yield) bool { return y.columns == nil || y.description.Inferred }) {
+			return problem
+		}
+		l.track.note(problem.Error()) // a later file may bring it
+	}
+	if l.draft.Full() {
+		return nil
+	}
+	// Converting these could make two stored keys one, or move a row to
+	// another partition.
+	identifying := slices.Clone(shape.Key)
+	for _, level := range l.partitions() {
+		identifying = append(identifying, level.Column)
+	}
+	stored := l.draft.Stored()
+	for i, name := range identifying {
+		old, now := typeOf(l.previous.Shape.Schema, name), typeOf(shape.Schema, name)
+		wide, widens := laketype.WidenInferred(old, now)
+		safe := arrow.TypeEqual(old, now) || hollow(stored, name) || arrow.IsInteger(old.ID()) && arrow.IsInteger(now.ID()) ||
+			widens && arrow.TypeEqual(wide, now) && (i < len(shape.Key) || arrow.IsInteger(old.ID()) && now.ID() == arrow.STRING)
+		if !safe {
+			return l.needsFullLoad(fmt.Errorf("column %q, which rows are keyed or partitioned by, changed from %s to %s",
+				name, laketype.Name(old), laketype.Name(now)))
+		}
+	}
+	return nil
+}
+
+func typeOf(s *arrow.Schema, column string) arrow.DataType {
+	return s.Field(laketype.Index(s, column)).Type
+}
+
+func (l *load) reportColumns() {
+	var changes []string
+	for _, y := range l.yields {
+		for _, change := range l.columnChanges(y) {
+			if !slices.Contains(changes, change) {
+				changes = append(changes, change)
+			}
+		}
+	}
+	l.track.update(func(r *ObjectReport) { r.ColumnChanges = changes })
+}
+
+func (l *load) convertFiles(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(l.job.plan.Workers)
+	convertIfStale := func(file *storage.File, columns *arrow.Schema, what string) {
+		if !l.stale(*file, columns) {
+			return
+		}
+		group.Go(func() error {
+			return l.job.plan.Memory.with(ctx, 2*fileMemory, func(int64) (err error) {
+				if *file, err = l.convertFile(ctx, *file); err != nil {
+					return fmt.Errorf("convert %s: %w", what, err)
+				}
+				return nil
+			})
+		})
+	}
+	for _, file := range l.draft.Stored() {
+		convertIfStale(&file, l.previous.Shape.Schema, "the stored rows")
+	}
+	for _, y := range l.yields {
+		for i := range y.parts {
+			y.parts[i].Absent = l.columns(y.parts[i].Absent)
+			convertIfStale(&y.parts[i].File, y.columns, "the rows of "+y.label)
+		}
+	}
+	return group.Wait()
+}
+
+// stale reports whether a file that was written with some of the given columns
+// has one that the table has otherwise.
+func (l *load) stale(file storage.File, columns *arrow.Schema) bool {
+	table := l.draft.Shape().Schema
+	for name := range file.Stats {
+		if !table.HasField(name) || !arrow.TypeEqual(typeOf(columns, name), typeOf(table, name)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *load) convertFile(ctx context.Context, file storage.File) (storage.File, error) {
+	r, err := l.draft.Open(ctx, file)
+	if err != nil {
+		return file, err
+	}
+	own := r.Schema()
+	if err := r.Close(); err != nil {
+		return file, err
+	}
+	shape := l.draft.Shape()
+	conform := conformer{to: shape.Schema, key: shape.Key}
+	if err := conform.match(own); err != nil {
+		return file, err
+	}
+	return l.draft.Restate(ctx, file, conform.columns, func(yield func(arrow.Record, error) bool) {
+		for rec, err := range l.draft.Read(ctx, own, file) {
+			if err == nil {
+				rec, err = conform.record(rec, nil)
+			}
+			if !yield(rec, err) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,26 @@
+// Package loader runs load jobs: it brings the objects of a [LoadPlan] up to
+// date in a lake.
+//
+// Every object takes the same road. Its rows are produced, from sources or from
+// other objects, and written to a draft; the draft is deduplicated by key and
+// partitioned; and it is committed together with the sources' state, so that a
+// watermark never moves without its rows. An object that fails commits nothing,
+// and the others go on. Running the same plan again is always safe.
+package loader
+
+import (
+	"context"
+)
+
+// Run runs one load job and returns when it has ended.
+//
+// A plan that is wrong gets an error that wraps [ErrPlan] and no report, before
+// any work. Otherwise there is a report, and an error if any object failed or
+// ctx ended; it joins the objects' errors.
+func Run(ctx context.Context, plan LoadPlan) (*Report, error) {
+	j, err := newJob(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	return j.run(ctx)
+}
