@@ -57,8 +57,8 @@ type FileOptions struct {
 	// mark, such as windows-1252. The default is UTF-8.
 	Encoding string `yaml:"encoding"`
 
-	// Delimiter separates fields. By default each file shows whether it is a
-	// comma, a semicolon, a tab or a pipe.
+	// Delimiter separates fields, or is "none". By default each file shows
+	// whether it is a comma, a semicolon, a tab or a pipe.
 	Delimiter string `yaml:"delimiter"`
 
 	// Quote encloses fields: one character, or "none". The default is ".
@@ -278,7 +278,7 @@ func (o FileOptions) conflicts() (found []string) {
 		{len(quote) != 1 && quote != "none", `quote must be one ASCII character, or "none"`},
 		{len(o.Escape) > 1, "escape must be one ASCII character"},
 		{strings.ContainsAny(o.Delimiter+o.Quote+o.Escape+o.Comment, "\r\n"), "delimiter, quote, escape and comment cannot hold a line break"},
-		{strings.Contains(o.Delimiter, quote) || o.Escape != "" && strings.Contains(o.Delimiter, o.Escape), "delimiter cannot hold the quote or the escape"},
+		{len(quote) == 1 && strings.Contains(o.Delimiter, quote) || o.Escape != "" && strings.Contains(o.Delimiter, o.Escape), "delimiter cannot hold the quote or the escape"},
 		{o.SkipRows != nil && *o.SkipRows < 0, "skip_rows cannot be negative"},
 		{o.MinAge < 0 || o.BackfillInterval < 0, "min_age and backfill_interval cannot be negative"},
 		{min(o.MaxRecordBytes, int64(o.MaxColumns), int64(o.MaxDepth), int64(o.MaxExpansion)) < 0, "max_record_bytes, max_columns, max_depth and max_expansion cannot be negative"},

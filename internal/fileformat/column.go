@@ -3,6 +3,7 @@ package fileformat
 import (
 	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -25,7 +26,9 @@ type Column struct {
 	// or one for the element of a list.
 	Children []Column
 
-	kind     valueKind
+	// shortcut is kind, unless an option calls for a closer look at every value.
+	kind, shortcut valueKind
+
 	spelling spelling
 	mark     byte // the decimal mark, if one may be counted on
 	words    vocabulary
@@ -90,6 +93,9 @@ func (c *Column) setType(dt arrow.DataType) {
 	if c.Type = dt; c.kind == noKind {
 		c.kind = kindOf(dt)
 	}
+	if len(c.words.nulls) == 0 && (len(c.words.layouts) == 0 || !c.kind.isMoment()) && (!c.trim || !c.IsText()) {
+		c.shortcut = c.kind
+	}
 }
 
 func (c *Column) setSpelling(sp spelling) {
@@ -109,15 +115,15 @@ func (c *Column) IsText() bool {
 	return c.kind == stringKind || c.kind == binaryKind || c.kind == unseenKind
 }
 
+// IsVerbatim reports whether [Column.Append] appends any valid text as it is.
+func (c *Column) IsVerbatim() bool { return c.shortcut == stringKind }
+
 // Append parses text and appends its value to dst, which has the column's
 // Type. After an error it has appended nothing.
 func (c *Column) Append(dst *batch.Column, text []byte) error {
-	if len(text) == 0 || c.words.nulls != nil || c.words.layouts != nil && c.kind.isMoment() {
-		return c.appendUnusual(dst, text)
-	}
-	switch c.kind {
+	switch c.shortcut {
 	case stringKind:
-		if !c.trim && utf8.Valid(text) {
+		if utf8.Valid(text) {
 			dst.AppendBytes(text)
 			return nil
 		}
@@ -133,9 +139,11 @@ func (c *Column) Append(dst *batch.Column, text []byte) error {
 			return nil
 		}
 	case dateKind:
-		if m, ok := readISO(text); ok && m.kind == date {
-			dst.AppendInt32(int32(m.micros / microsPerDay))
-			return nil
+		if len(text) == len(time.DateOnly) && text[4] == '-' {
+			if days, err := literal.Date(text); err == nil {
+				dst.AppendInt32(days)
+				return nil
+			}
 		}
 	case localTimeKind, instantKind:
 		if m, ok := readISO(text); ok && (m.kind == instant) == (c.kind == instantKind) {

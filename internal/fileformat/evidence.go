@@ -207,8 +207,10 @@ func when(condition bool, s sight) sight {
 	return 0
 }
 
+// longestExample is how much of a value is kept for a message.
+const longestExample = 40
+
 func (e *Evidence) add(seen sight, text []byte) {
-	const longestExample = 40
 	if seen.has(prose) {
 		if e.untyped++; e.odd == "" {
 			e.odd = string(text[:min(len(text), longestExample)])

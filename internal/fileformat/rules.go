@@ -1,7 +1,10 @@
 package fileformat
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -218,6 +221,8 @@ func (e *Evidence) remark() string {
 	switch {
 	case e.seen.has(shortYear) && hasShortYear([]byte(e.odd)):
 		return fmt.Sprintf("its years have no century, as in %q; to load dates, give it a `format` such as %%d/%%m/%%y", e.odd)
+	case strings.ContainsFunc(e.odd, isUnit) && ClassOf(bytes.TrimFunc([]byte(e.odd), isUnit)) == Figure && len(e.odd) < longestExample:
+		return fmt.Sprintf("its numbers have a unit, as in %q", e.odd)
 	case e.seen.has(prose) && e.untyped == 0:
 		return "its values are written in more than one way"
 	case e.seen.has(prose) && e.typed > e.untyped && !e.seen.has(code):
@@ -225,3 +230,5 @@ func (e *Evidence) remark() string {
 	}
 	return ""
 }
+
+func isUnit(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) }

@@ -124,7 +124,9 @@ func detect(text []byte, cut bool, lines int64, opts *schema.FileOptions, delimi
 		}
 		return r
 	}
-	if delimiter != "" {
+	if delimiter == "none" {
+		return read("")
+	} else if delimiter != "" {
 		return read(delimiter)
 	}
 	var readings []reading

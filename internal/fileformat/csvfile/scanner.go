@@ -67,7 +67,7 @@ func (s *scanner) Next() (*tabular.Record, error) {
 			return nil, nil //nolint:nilnil // the end, as tabular.Rows has it
 		}
 		r := &s.record
-		r.Line, r.Fault = s.lines+1, nil
+		r.Line, r.Fault, r.ASCII = s.lines+1, nil, false
 		isComment := len(s.comment) > 0 && bytes.HasPrefix(s.buf[s.pos:], s.comment)
 		var err error
 		switch {
@@ -141,20 +141,24 @@ func (s *scanner) splitPlain() bool {
 		return false
 	}
 	r := &s.record
-	r.Data, r.Text, r.Cells = line, line, appendCells(r.Cells[:0], line, s.delimiter[0])
+	r.Data, r.Text = line, line
+	r.Cells, r.ASCII = appendCells(r.Cells[:0], line, s.delimiter[0])
 	s.pos = s.lineFeed + 1
 	s.lines++
 	return true
 }
 
 // appendCells divides a line, looking at eight bytes at a time.
-func appendCells(cells []tabular.Cell, line []byte, delimiter byte) []tabular.Cell {
+func appendCells(cells []tabular.Cell, line []byte, delimiter byte) (_ []tabular.Cell, ascii bool) {
 	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
 	pattern := ones * uint64(delimiter)
 	var start int32
+	var all uint64
 	i := 0
 	for ; i+8 <= len(line); i += 8 {
-		x := binary.LittleEndian.Uint64(line[i:]) ^ pattern
+		x := binary.LittleEndian.Uint64(line[i:])
+		all |= x
+		x ^= pattern
 		// The top bit of each byte of x that is zero, and no other bit.
 		for found := ^(x&low + low | x | low); found != 0; found &= found - 1 {
 			end := int32(i + bits.TrailingZeros64(found)/8)
@@ -163,10 +167,10 @@ func appendCells(cells []tabular.Cell, line []byte, delimiter byte) []tabular.Ce
 		}
 	}
 	for ; i < len(line); i++ {
-		if line[i] == delimiter {
+		if all |= uint64(line[i]); line[i] == delimiter {
 			cells = append(cells, tabular.Cell{Start: start, End: int32(i)})
 			start = int32(i) + 1
 		}
 	}
-	return append(cells, tabular.Cell{Start: start, End: int32(len(line))})
+	return append(cells, tabular.Cell{Start: start, End: int32(len(line))}), all&^low == 0
 }

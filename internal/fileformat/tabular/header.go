@@ -34,6 +34,10 @@ type Header struct {
 	// quotesAll says that the writer put every field in quotes, even NULL.
 	quotesAll bool
 
+	// wary marks the bytes that a blank row, a totals row or the header may
+	// start with. A row that starts otherwise needs no closer look.
+	wary [256]bool
+
 	notes []string
 	opts  *schema.FileOptions
 }
@@ -149,6 +153,10 @@ func FindHeader(head []Record, opts *schema.FileOptions, ragged bool) (*Header, 
 	}
 	rows := head[h.Above:]
 	h.name(given, rows)
+	for c := range h.wary {
+		h.wary[c] = c <= ' ' || c >= utf8.RuneSelf || strings.ContainsRune("tTgGsS", rune(c)) ||
+			len(h.written) > 0 && strings.HasPrefix(h.written[0], string(rune(c)))
+	}
 	if !ragged {
 		h.allowWidths(rows)
 	}
@@ -233,7 +241,7 @@ func (h *Header) allowWidths(rows []Record) {
 
 // Fits reports whether a record has as many cells as a row may.
 func (h *Header) Fits(r *Record) bool {
-	return h.widths == nil || len(r.Cells) == h.widths[0] && r.extent() <= len(h.names) || len(r.Cells) == h.widths[1]
+	return h.widths == nil || len(r.Cells) == h.widths[1] || len(r.Cells) == h.widths[0] && r.extent() <= len(h.names)
 }
 
 // nameOf returns the name of the column at i.

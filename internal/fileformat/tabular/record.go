@@ -26,6 +26,9 @@ type Record struct {
 
 	Line int64
 
+	// ASCII, if it is set, spares the check that Data is valid text.
+	ASCII bool
+
 	// Text is the record as the file has it.
 	Text []byte
 

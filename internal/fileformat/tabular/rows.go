@@ -31,9 +31,11 @@ func (h *Header) next(ctx context.Context, rows Rows) (*Record, error) {
 		if r.Line%linesPerCheck == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
+		if r.Fault != nil || r.Cells[0].End > 0 && !h.wary[r.Data[0]] && h.Fits(r) {
+			return r, nil
+		}
 		first := r.first()
 		switch {
-		case r.Fault != nil:
 		case first < 0 || h.isRepeated(r):
 			continue
 		case h.opts.TotalsRow != "keep" && isTotals(r, first) && rows.Last():
@@ -42,9 +44,21 @@ func (h *Header) next(ctx context.Context, rows Rows) (*Record, error) {
 			}
 			r.Fault = errTotals
 		case !h.Fits(r):
-			r.Fault = fmt.Errorf("there are %d fields, but the file has %d columns", len(r.Cells), h.widths[1])
+			r.Fault = h.misshapen(r)
 		}
 		return r, nil
+	}
+}
+
+func (h *Header) misshapen(r *Record) error {
+	switch columns := h.widths[1]; {
+	case len(r.Cells) == 1:
+		return fmt.Errorf("there is one field, %.40q, but the file has %d columns", r.Data, columns)
+	case columns == 1:
+		return fmt.Errorf("there are %d fields, but the header has one; set `skip_rows` if that is a title, "+
+			"or `delimiter: none` if the file has one column", len(r.Cells))
+	default:
+		return fmt.Errorf("there are %d fields, but the file has %d columns", len(r.Cells), columns)
 	}
 }
 
@@ -62,11 +76,7 @@ func (h *Header) isRepeated(r *Record) bool {
 }
 
 func isTotals(r *Record, first int) bool {
-	label := r.word(first)
-	if isDigit := label[0]-'0' <= 9; isDigit || len(label) > len("grand total:") {
-		return false
-	}
-	label = bytes.TrimSuffix(label, []byte(":"))
+	label := bytes.TrimSuffix(r.word(first), []byte(":"))
 	if !slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(word string) bool {
 		return len(word) == len(label) && bytes.EqualFold(label, []byte(word))
 	}) {
@@ -158,6 +168,7 @@ type target struct {
 	column *fileformat.Column
 	values *batch.Column
 	empty  bool // whether "" is a value
+	plain  bool // whether valid text needs no parsing
 }
 
 func (h *Header) newWriter(columns []fileformat.Column, out fileformat.Output) (*writer, error) {
@@ -184,7 +195,7 @@ func (h *Header) newWriter(columns []fileformat.Column, out fileformat.Output) (
 		w.known = append(w.known, make([]bool, max(cell+1-len(w.known), 0))...)
 		w.known[cell] = true
 		if c.Type != nil {
-			w.targets = append(w.targets, target{cell, c, w.builder.Column(len(w.targets)), c.IsText() && !h.quotesAll})
+			w.targets = append(w.targets, target{cell, c, w.builder.Column(len(w.targets)), c.IsText() && !h.quotesAll, c.IsVerbatim()})
 		}
 	}
 	w.gaps = slices.Contains(w.known, false)
@@ -209,6 +220,8 @@ func (w *writer) add(r *Record) error {
 		switch text := r.Data[cell.Start:cell.End]; {
 		case len(text) == 0 && (cell.Kind != Quoted || !t.empty):
 			t.values.AppendNull()
+		case t.plain && r.ASCII:
+			t.values.AppendBytes(text)
 		case cell.Kind == Number:
 			err = t.column.AppendNumber(t.values, text)
 		default:
