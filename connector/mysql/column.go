@@ -86,14 +86,17 @@ func (d *dialect) sizeBits(ctx context.Context, conn *sql.Conn, query sqldb.Stat
 		return nil
 	}
 	query.SQL = "SELECT " + strings.Join(list, ", ") + " FROM (" + query.SQL + ") b"
-	sums, err := sqldb.Describe(ctx, conn, query, d.column)
-	for i, sum := range sums {
-		switch precision, scale, _ := sum.Type.Digits(); {
+	sized, err := sqldb.Describe(ctx, conn, query, func(ct *sql.ColumnType) sqldb.Column {
+		switch precision, scale, _ := ct.DecimalSize(); {
 		case precision-scale == 1:
-			bits[i].Type = schema.Boolean
-		case precision > 0 && precision-scale < 64:
-			bits[i].Type = schema.Long
+			return sqldb.Column{Type: schema.Boolean}
+		case precision-scale > 1 && precision-scale < 64:
+			return sqldb.Column{Type: schema.Long}
 		}
+		return sqldb.Column{Type: unsignedLong}
+	})
+	for i, c := range sized {
+		bits[i].Type = c.Type
 	}
 	return err
 }
@@ -153,7 +156,7 @@ func timestampColumn() sqldb.Column {
 		Select:  func(c string) string { return "UNIX_TIMESTAMP(" + c + ")" },
 		Append:  appendEpoch,
 		Compare: compareInstant,
-		IsNull:  func(c string) string { return c + " IS NULL OR " + c + " < '1969-01-01'" },
+		IsNull:  func(c string) string { return c + " IS NULL OR " + c + " < FROM_UNIXTIME(1)" },
 	}
 }
 

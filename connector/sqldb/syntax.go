@@ -166,7 +166,7 @@ const userVariable = `(?:^|[\s(,=<>+*/-])@\w`
 
 var (
 	sessionStatement = regexp.MustCompile(`(?i)(?:^|;)\s*(?:SET|USE|PREPARE|ALTER\s+SESSION|CREATE\s+(?:OR\s+REPLACE\s+)?(?:LOCAL\s+|PRIVATE\s+)?TEMP(?:ORARY)?)\b` +
-		`|\bINTO\s+TEMP(?:ORARY)?\s+\w|\bset_config\s*\(|` + userVariable)
+		`|^\s*SELECT\b[^;]*\bINTO\s+TEMP(?:ORARY)?\s+\w|\bset_config\s*\(|` + userVariable)
 	serverStatement = regexp.MustCompile(`(?i)^\s*SET\s+(?:GLOBAL|PERSIST|STATEMENT)\b`)
 	sessionRead     = regexp.MustCompile(`(?i)\b(?:current_setting|sys_context)\s*\(|` + userVariable)
 	subquery        = regexp.MustCompile(`(?i)\b(?:SELECT|TABLE)\b`)

@@ -1,0 +1,61 @@
+package sqldb
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	mysqlSyntax    = Syntax{Backslashes: true, Backticks: true, HashComments: true}
+	postgresSyntax = Syntax{DollarQuotes: true, NestedComments: true}
+	oracleSyntax   = Syntax{BracketQuotes: true}
+)
+
+func TestParametersAreFoundOnlyInCode(t *testing.T) {
+	for _, c := range []struct {
+		syntax    Syntax
+		sql, want string
+	}{
+		{Syntax{}, `a=:a AND b IN (:b,:größe) OR :a`, "a b größe a"},
+		{Syntax{}, "':no' \":no\" 'it''s :no' -- :no\n:yes /* :no */ '\\' :too", "yes too"},
+		{Syntax{}, `x::int, :a::date, y := 1, list[lo:hi], f(x)[g(1):n], '1'::text, :new.id`, "a"},
+		{mysqlSyntax, "'\\' :no' `:no` # :no\n 1--:a -- :no\n label:BEGIN", "a"},
+		{postgresSyntax, `$$ :no $$ $f$ $$ :no $f$ E'\' :no' /* /* */ :no */ a$b$ :yes $1 # :too`, "yes too"},
+		{oracleSyntax, `q'[it's :no]' Q'!:no!' seq':no' :yes`, "yes"},
+		{postgresSyntax, `:yes 'never closed :no`, "yes"},
+	} {
+		if got := c.syntax.parse(c.sql).names; !slices.Equal(got, strings.Fields(c.want)) {
+			t.Errorf("%s: got %q", c.sql, got)
+		}
+	}
+}
+
+func TestSessionScopedStatements(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"SET @day = 1": true, "/* why */ set search_path = a": true, "USE other": true, "ALTER SESSION SET x = 1": true,
+		"CREATE TEMP TABLE t (a int)": true, "SELECT 1 INTO @a": true, "CALL p(@out)": true, "SELECT set_config('a', 'b', false)": true,
+		"CALL close_day()": false, "UPDATE t\nSET a = 'SET @x'": false, "SET GLOBAL a = 1": false, "INSERT INTO temp VALUES (1)": false,
+		"INSERT INTO temp SELECT * FROM t@link": false, "CREATE TABLE temporary_orders (a int)": false, "SELECT 1 INTO TEMP t": true,
+	} {
+		if _, got := (Syntax{}).sessionScoped([]string{sql}); got != want {
+			t.Errorf("%s: got %v", sql, got)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(`:a ':b' $x$ q'[ E'\ /* /* -- # ` + "`")
+	f.Fuzz(func(t *testing.T, sql string) {
+		for _, syntax := range []Syntax{mysqlSyntax, postgresSyntax, oracleSyntax} {
+			parsed := syntax.parse(sql)
+			var joined strings.Builder
+			for i, name := range parsed.names {
+				joined.WriteString(parsed.text[i] + ":" + name)
+			}
+			if joined.WriteString(parsed.text[len(parsed.names)]); joined.String() != sql {
+				t.Errorf("%q became %q", sql, joined.String())
+			}
+		}
+	})
+}

@@ -1,0 +1,33 @@
+package sqldb_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/lakelift/lakelift/connector/mysql"
+	"github.com/lakelift/lakelift/connector/postgres"
+	"github.com/lakelift/lakelift/connector/sqldb"
+)
+
+func TestPasswordsNeedNoEscaping(t *testing.T) {
+	for written, want := range map[string]string{"a@b/c?d#e:f": "a@b/c?d#e:f", "a%40b": "a@b", "100%": "100%", "a+b c": "a+b c"} {
+		u, err := sqldb.ParseURL("mysql://app:"+written+"@127.0.0.1:1/shop?tls=true", "mysql")
+		must(t, err)
+		if got, _ := u.User.Password(); got != want || u.Host != "127.0.0.1:1" || u.Path != "/shop" {
+			t.Errorf("%s: got %q at %s%s", written, got, u.Host, u.Path)
+		}
+	}
+}
+
+func TestABadURLIsNotRepeated(t *testing.T) {
+	for scheme, open := range map[string]func(string, ...sqldb.Options) (*sqldb.Source, error){"mysql": mysql.Open, "postgres": postgres.Open} {
+		for _, rest := range []string{
+			":app:hunter2@127.0.0.1/shop", "://app:hunter2/shop", "://app:hunter2@127.0.0.1:port/shop",
+			"://app:hunter2@127.0.0.1/shop?sslmode=nonsense", "://127.0.0.1/shop?password=hunter2&sslmode=nonsense",
+		} {
+			if _, err := open(scheme + rest); err == nil || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("%s%s: got %v", scheme, rest, err)
+			}
+		}
+	}
+}
