@@ -1,0 +1,95 @@
+package planfile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// Plan is a plan file that has been read and found sound.
+type Plan struct {
+	// LoadPlan holds what the file says. Open fills in its Lake, its Sources
+	// and, if the file names one, its Engine. The rest is the host's to set.
+	loader.LoadPlan
+
+	file    string
+	store   *location[storage.Store]
+	catalog *location[*storage.Catalog]
+	engine  *location[connector.Engine]
+	sources map[string]*location[connector.Source]
+
+	opened []io.Closer
+}
+
+// Open calls the openers and then, unless one refuses its URL or its options,
+// opens the lake, which it creates if there is none. Refusals come as one
+// [*Error], and what the host set wrongly as [loader.ErrPlan]. After an error,
+// nothing is left open.
+func (p *Plan) Open(ctx context.Context) error {
+	if err := p.open(ctx); err != nil {
+		return errors.Join(err, p.Close())
+	}
+	return nil
+}
+
+func (p *Plan) open(ctx context.Context) (err error) {
+	refusals := problems{}
+	p.Sources = make(map[string]connector.Source, len(p.sources))
+	for name, source := range p.sources {
+		p.Sources[name] = openInto(ctx, p, source, refusals)
+	}
+	if p.engine != nil {
+		p.Engine = openInto(ctx, p, p.engine, refusals)
+	}
+
+	own := len(p.opened)
+	var options []storage.Option
+	if p.Logger != nil {
+		options = append(options, storage.WithLogger(p.Logger))
+	}
+	if p.catalog != nil {
+		options = append(options, storage.WithCatalog(openInto(ctx, p, p.catalog, refusals)))
+	}
+	dir := p.store.url
+	if !p.store.isPath() {
+		dir, options = "", append(options, storage.WithStore(openInto(ctx, p, p.store, refusals)))
+	}
+	if err := refusals.err(p.file); err != nil {
+		return err
+	}
+	if err := p.Validate(); err != nil {
+		return err
+	}
+
+	p.opened = p.opened[:own] // From here on, the lake closes its catalog and its store.
+	if p.Lake, err = storage.Open(ctx, dir, options...); err != nil {
+		return err
+	}
+	p.opened = append(p.opened, p.Lake)
+	return nil
+}
+
+// Close closes what Open opened.
+func (p *Plan) Close() (err error) {
+	for _, closer := range slices.Backward(p.opened) {
+		err = errors.Join(err, closer.Close())
+	}
+	p.opened = nil
+	return err
+}
+
+// openInto opens a location, which the plan will close if it can be closed.
+func openInto[T any](ctx context.Context, p *Plan, l *location[T], refusals problems) T {
+	opened, err := l.open(ctx, l.url)
+	if err != nil {
+		refusals.addf(l.line, "%s: %v", l.key, err)
+	} else if closer, ok := any(opened).(io.Closer); ok {
+		p.opened = append(p.opened, closer)
+	}
+	return opened
+}

@@ -1,0 +1,95 @@
+package planfile
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+)
+
+// parseScalar sets v from text. The type of v decides what the text means, so
+// 007 and no stay as they are in a string. An error completes a sentence that
+// starts with the key.
+func parseScalar(text string, v reflect.Value, isSize bool) error {
+	switch target := v.Addr().Interface().(type) {
+	case *time.Duration:
+		return parseDuration(text, target)
+	case *time.Time:
+		return resolveAs("!!timestamp", text, target, "must be a time such as 2024-05-17 or 2024-05-17T10:00:00+02:00")
+	case encoding.TextUnmarshaler:
+		if err := target.UnmarshalText([]byte(text)); err != nil {
+			return fmt.Errorf("is not valid: %w", err)
+		}
+		return nil
+	}
+	switch {
+	case v.Kind() == reflect.String:
+		v.SetString(text)
+		return nil
+	case v.Kind() == reflect.Bool:
+		return resolveAs("", text, v.Addr().Interface(), "must be true or false")
+	case v.CanInt() && isSize:
+		return parseSize(text, v)
+	case v.CanInt() || v.CanUint():
+		return parseWhole(text, v)
+	case v.CanFloat():
+		return resolveAs("!!float", text, v.Addr().Interface(), "must be a number")
+	default:
+		return fmt.Errorf("is of type %s, which a plan file cannot set", v.Type())
+	}
+}
+
+// resolveAs reads text by YAML's own rules. Its errors would quote the text.
+func resolveAs(tag, text string, target any, complaint string) error {
+	n := yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: text}
+	if text == "" || n.Decode(target) != nil {
+		return errors.New(complaint)
+	}
+	return nil
+}
+
+func parseWhole(text string, v reflect.Value) error {
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
+	switch {
+	case err == nil && v.CanInt() && !v.OverflowInt(n):
+		v.SetInt(n)
+	case err == nil && v.CanUint() && n >= 0 && !v.OverflowUint(uint64(n)):
+		v.SetUint(uint64(n))
+	case errors.Is(err, strconv.ErrSyntax):
+		return errors.New("must be a whole number")
+	default:
+		return errors.New("is out of range")
+	}
+	return nil
+}
+
+func parseSize(text string, v reflect.Value) error {
+	n, err := humanize.ParseBytes(text)
+	// ParseBytes drops commas, which would make 15 of 1,5.
+	if err != nil || strings.Contains(text, ",") || int64(n) < 0 || v.OverflowInt(int64(n)) {
+		return errors.New("must be a size such as 512MiB or 2GB")
+	}
+	v.SetInt(int64(n))
+	return nil
+}
+
+var daysPattern = regexp.MustCompile(`^(\d{1,5})d$`)
+
+func parseDuration(text string, d *time.Duration) (err error) {
+	if m := daysPattern.FindStringSubmatch(text); m != nil {
+		*d, err = time.ParseDuration(m[1] + "h")
+		*d *= 24
+		return err
+	}
+	if *d, err = time.ParseDuration(text); err != nil {
+		return errors.New("must be a duration such as 90s, 1h30m or 7d")
+	}
+	return nil
+}
