@@ -103,6 +103,9 @@ func (a *add) file(t Table) (File, error) {
 		}
 	}
 	f := File{Path: path, Partition: a.PartitionValues, Bytes: a.Size, Modified: fromMillis(a.ModificationTime), Tags: a.Tags}
+	if len(f.Tags) == 0 {
+		f.Tags = nil
+	}
 	f.Rows, f.Stats = unmarshalStats(t, a.Stats)
 	return f, err
 }

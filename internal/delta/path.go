@@ -8,30 +8,30 @@ import (
 	"strings"
 )
 
-// PartitionFolder returns the name of the folder for a partition value, in
-// Hive's form column=value. It is at most 100 bytes and is valid, and not
-// hidden, on every file system and object store. Readers take values from the
-// log, never from this name.
+// PartitionFolder returns the name of the folder for a partition value. It is
+// at most 255 bytes and is valid, and not hidden, on every file system and
+// object store.
+//
+// Polars takes partition values from names of Hive's form column=value and not
+// from the log, so every file of a partitioned table belongs below its folders.
+// Where that form would give a wrong value, the name has no "=".
 func PartitionFolder(column string, value *string) string {
-	const maxBytes, hashBytes = 100, 8
-	text := "__HIVE_DEFAULT_PARTITION__"
+	const maxBytes, hashBytes, null = 255, 8, "__HIVE_DEFAULT_PARTITION__"
+	key, text := escape(column, ""), null
 	if value != nil {
 		text = escape(*value, "")
 	}
-	name := escape(column, "") + "=" + text
-	if name[0] == '_' || name[0] == '.' {
-		name = fmt.Sprintf("%%%02X%s", name[0], name[1:])
+	if start, ok := strings.CutSuffix(text, "."); ok { // Windows would drop the dot
+		text = start + "%2E"
 	}
-	if start, ok := strings.CutSuffix(name, "."); ok { // Windows would drop the dot
-		name = start + "%2E"
-	}
-	if len(name) <= maxBytes {
+	name := key + "=" + text
+	plainKey := key == column && name[0] != '_' && name[0] != '.'
+	if plainKey && len(name) <= maxBytes && (value == nil || text != null) {
 		return name
 	}
-	// With no "=", a tool that does read folder names finds no value, not a wrong one.
 	sum := sha256.Sum256([]byte(name))
-	start := strings.NewReplacer("=", "-", "%", "-").Replace(name[:maxBytes-2*hashBytes-1])
-	return fmt.Sprintf("%s-%x", start, sum[:hashBytes])
+	hint := strings.NewReplacer("=", "-", "%", "").Replace(name[:min(len(name), 64)])
+	return fmt.Sprintf("%x-%s", sum[:hashBytes], strings.TrimRight(hint, "."))
 }
 
 // escapePath turns a path into the relative URI that the log holds. The

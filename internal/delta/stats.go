@@ -21,8 +21,8 @@ import (
 // statistics let readers skip a file, so each must hold or be left out.
 type statistics struct {
 	NumRecords *int64  `json:"numRecords"`
-	MinValues  columns `json:"minValues"`
-	MaxValues  columns `json:"maxValues"`
+	MinValues  columns `json:"minValues,omitempty"`
+	MaxValues  columns `json:"maxValues,omitempty"`
 	NullCount  columns `json:"nullCount"`
 }
 
@@ -33,6 +33,7 @@ func marshalStats(t Table, f File) (string, error) {
 		return "", nil
 	}
 	s := statistics{NumRecords: &f.Rows, MinValues: columns{}, MaxValues: columns{}, NullCount: columns{}}
+	complete := true
 	for _, column := range t.Schema.Fields() {
 		if len(f.Stats) == 0 || slices.Contains(t.PartitionColumns, column.Name) {
 			continue
@@ -41,22 +42,39 @@ func marshalStats(t Table, f File) (string, error) {
 		if !held {
 			b.Nulls = f.Rows
 		}
-		s.describe(column, b)
+		s.count(column, b)
+		complete = s.enclose(column, b) && complete
+	}
+	// deltalake's pyarrow dataset takes one missing bound among others for a
+	// bound of NULL, which no row meets.
+	if !complete {
+		s.MinValues, s.MaxValues = nil, nil
 	}
 	text, err := json.Marshal(s)
 	return string(text), err
 }
 
-func (s *statistics) describe(column arrow.Field, b parquetio.Bounds) {
-	// Bounds without a count make pyarrow assume that there are no NULLs. And
-	// Delta counts a struct field by field, which is known only if all are NULL.
-	if b.Nulls == parquetio.UnknownNulls || column.Type.ID() == arrow.STRUCT && b.Nulls < *s.NumRecords {
-		return
+// count adds a column's NULLs. Delta counts those of a struct field by field,
+// which is known only if all are NULL.
+func (s *statistics) count(column arrow.Field, b parquetio.Bounds) {
+	if b.Nulls != parquetio.UnknownNulls && (column.Type.ID() != arrow.STRUCT || b.Nulls == *s.NumRecords) {
+		s.NullCount[column.Name] = nullCount(column.Type, b.Nulls)
 	}
-	s.NullCount[column.Name] = nullCount(column.Type, b.Nulls)
-	if lo, hi := bound(b.Min, column.Type, lower), bound(b.Max, column.Type, upper); lo != nil && hi != nil {
-		s.MinValues[column.Name], s.MaxValues[column.Name] = lo, hi
+}
+
+// enclose adds a column's bounds, and reports whether it has all that readers expect.
+func (s *statistics) enclose(column arrow.Field, b parquetio.Bounds) bool {
+	var lo, hi json.RawMessage
+	switch id := column.Type.ID(); {
+	case id == arrow.STRUCT:
+		lo, hi = json.RawMessage("{}"), json.RawMessage("{}")
+	case id == arrow.BINARY || id == arrow.LIST || id == arrow.MAP || b.Nulls == *s.NumRecords:
+		return true
+	case b.Nulls != parquetio.UnknownNulls: // bounds without a count are taken to rule out NULL
+		lo, hi = bound(b.Min, column.Type, lower), bound(b.Max, column.Type, upper)
 	}
+	s.MinValues[column.Name], s.MaxValues[column.Name] = lo, hi
+	return lo != nil && hi != nil
 }
 
 func nullCount(dt arrow.DataType, nulls int64) json.RawMessage {
@@ -90,7 +108,7 @@ func bound(key []byte, dt arrow.DataType, s side) json.RawMessage {
 		return nil
 	}
 	switch a := values[0].(type) {
-	case *array.Int8, *array.Int16, *array.Int32, *array.Int64, *array.Decimal128:
+	case *array.Boolean, *array.Int8, *array.Int16, *array.Int32, *array.Int64, *array.Decimal128:
 		return literal.Append(nil, a, 0)
 	case *array.Float32:
 		return floatBound(float64(a.Value(0)), s) // every digit, for readers that compare it as a double
@@ -104,14 +122,7 @@ func bound(key []byte, dt arrow.DataType, s side) json.RawMessage {
 		t, _ := timeOf(a, 0)
 		return timeBound(t, time.DateOnly)
 	case *array.Timestamp:
-		t, _ := timeOf(a, 0)
-		if s == upper { // the log keeps milliseconds, and formatting rounds down
-			t = t.Add(time.Millisecond - time.Microsecond)
-		}
-		if isZoned(a) {
-			return timeBound(t, "2006-01-02T15:04:05.000Z")
-		}
-		return timeBound(t, "2006-01-02T15:04:05.000")
+		return timestampBound(a, s)
 	}
 	return nil
 }
@@ -124,6 +135,21 @@ func floatBound(v float64, s side) json.RawMessage {
 		return json.RawMessage("-0.0")
 	}
 	return strconv.AppendFloat(nil, v, 'g', -1, 64)
+}
+
+// timestampBound rounds outward to the milliseconds that readers expect.
+func timestampBound(a *array.Timestamp, s side) json.RawMessage {
+	t, _ := timeOf(a, 0)
+	layout := "2006-01-02T15:04:05.000"
+	if ceiling := t.Add(time.Millisecond - time.Microsecond); s == upper && hasCommonYear(ceiling) {
+		t = ceiling
+	} else if s == upper { // the last moment of 9999 often stands for "never"
+		layout += "000"
+	}
+	if isZoned(a) {
+		layout += "Z"
+	}
+	return timeBound(t, layout)
 }
 
 func timeBound(t time.Time, layout string) json.RawMessage {
