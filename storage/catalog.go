@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	_ "modernc.org/sqlite" // the default catalog
 
@@ -25,6 +26,10 @@ type Catalog struct {
 
 // NewCatalog is for the catalog subpackages.
 func NewCatalog(db *sql.DB, d dialect.Dialect) *Catalog {
+	// Each transaction uses one connection and waits for no other.
+	db.SetMaxOpenConns(8)
+	db.SetMaxIdleConns(4)
+	db.SetConnMaxIdleTime(15 * time.Second)
 	return &Catalog{statements: statements{db, d}, db: db}
 }
 

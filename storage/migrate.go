@@ -39,7 +39,7 @@ func (c *Catalog) migrate(ctx context.Context) error {
 		}
 		_, err = provider.Up(ctx)
 		return known, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxTries(6))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxTries(10))
 	if err == nil && version > known {
 		return fmt.Errorf("%w: the catalog is at migration %d, and this release knows %d; upgrade Lakelift", ErrForeign, version, known)
 	}
