@@ -104,10 +104,13 @@ func (d *dialect) sizeBits(ctx context.Context, conn *sql.Conn, query sqldb.Stat
 var errNotBytes = errors.New("the driver converted the value")
 
 func appendBits(f *sqldb.Field, value driver.Value) error {
-	raw, ok := value.([]byte)
-	if !ok {
-		return f.AppendValue(value)
+	if raw, ok := value.([]byte); ok {
+		return decodeBits(f, raw)
 	}
+	return f.AppendValue(value)
+}
+
+func decodeBits(f *sqldb.Field, raw []byte) error {
 	var n uint64
 	for _, b := range raw {
 		n = n<<8 | uint64(b)
@@ -118,10 +121,13 @@ func appendBits(f *sqldb.Field, value driver.Value) error {
 
 // appendChar drops the padding that some SQL modes send.
 func appendChar(f *sqldb.Field, value driver.Value) error {
-	text, ok := value.([]byte)
-	if !ok {
-		return f.AppendValue(value)
+	if text, ok := value.([]byte); ok {
+		return decodeChar(f, text)
 	}
+	return f.AppendValue(value)
+}
+
+func decodeChar(f *sqldb.Field, text []byte) error {
 	f.AppendBytes(bytes.TrimRight(text, " "))
 	return nil
 }
@@ -161,25 +167,30 @@ func timestampColumn() sqldb.Column {
 }
 
 func appendEpoch(f *sqldb.Field, value driver.Value) error {
-	var micros int64
 	switch v := value.(type) {
 	case int64:
-		micros = v * 1e6
+		appendMicros(f, v*1e6)
+		return nil
 	case []byte:
-		n, err := literal.Decimal(v, 18, 6)
-		if err != nil {
-			return err
-		}
-		micros = int64(n.LowBits())
-	default:
-		return errNotBytes
+		return appendEpochText(f, v)
 	}
+	return errNotBytes
+}
+
+func appendEpochText(f *sqldb.Field, seconds []byte) error {
+	micros, err := literal.Decimal(seconds, 18, 6)
+	if err == nil {
+		appendMicros(f, int64(micros.LowBits()))
+	}
+	return err
+}
+
+func appendMicros(f *sqldb.Field, micros int64) {
 	if micros == 0 {
 		f.AppendZeroDate()
 	} else {
 		f.AppendInt64(micros)
 	}
-	return nil
 }
 
 // compareInstant compares local times loosely, for the index, and then

@@ -185,6 +185,29 @@ func TestZeroDatesAreNullAndHalfDatesAreRefused(t *testing.T) {
 	})
 }
 
+func TestRowsLargerThanAPacket(t *testing.T) {
+	t.Parallel()
+	// The second row fills one packet exactly, so that an empty one follows.
+	sizes := []int{300_000, 1<<24 - 7, 1<<24 + 1000, 5}
+	url := testenv.MySQL(t)
+	testenv.Exec(t, url, "CREATE TABLE n (i INT)", fmt.Sprintf("INSERT INTO n VALUES (%d), (%d), (%d), (%d)", sizes[0], sizes[1], sizes[2], sizes[3]),
+		"CREATE VIEW t AS SELECT CONCAT(REPEAT('x', i - 1), 'y') AS padding FROM n")
+	got := connectortest.Read(t, open(t, url), connector.Request{Dataset: schema.Dataset{Table: "t"}}).Lines()
+	if !slices.EqualFunc(got, sizes, func(text string, size int) bool { return text == strings.Repeat("x", size-1)+"y" }) {
+		t.Errorf("the %d rows differ", len(got))
+	}
+}
+
+func TestAnErrorAfterSomeRowsIsTheServersOwn(t *testing.T) {
+	onBothServers(t, func(t *testing.T, url string) {
+		testenv.Exec(t, url, "CREATE TABLE n (i BIGINT PRIMARY KEY)", "INSERT INTO n VALUES (0), (1), (2)")
+		_, err := connectortest.TryRead(t.Context(), t, open(t, url), connector.Request{Dataset: schema.Dataset{Query: "SELECT i * 9223372036854775807 AS v FROM n"}})
+		if !strings.Contains(fmt.Sprint(err), "out of range") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestATableWithoutSnapshotsIsOneStatement(t *testing.T) {
 	onBothServers(t, func(t *testing.T, url string) {
 		testenv.Exec(t, url, "CREATE TABLE t (id INT PRIMARY KEY) ENGINE MyISAM", "INSERT INTO t VALUES (1), (2), (3)")

@@ -33,6 +33,7 @@ var _ interface {
 	sqldb.TransactionWatcher
 	sqldb.Canceler
 	sqldb.Classifier
+	sqldb.RowDecoder
 	sqldb.Lister
 } = (*dialect)(nil)
 

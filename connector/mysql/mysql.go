@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 
-	driver "github.com/go-sql-driver/mysql"
-
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -23,11 +21,7 @@ import (
 // allowCleartextPasswords and allowOldPasswords. TLS is preferred by default,
 // unless the server is on this machine.
 func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
-	config, err := parseURL(url)
-	if err != nil {
-		return nil, fmt.Errorf("mysql: %w", err)
-	}
-	connector, err := driver.NewConnector(config)
+	connector, err := newConnector(url)
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}

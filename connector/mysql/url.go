@@ -1,11 +1,11 @@
 package mysql
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +19,7 @@ import (
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
-func parseURL(text string) (*driver.Config, error) {
+func newConnector(text string) (sqldriver.Connector, error) {
 	u, err := sqldb.ParseURL(text, "mysql", "mariadb")
 	if err != nil {
 		return nil, err
@@ -47,8 +47,17 @@ func parseURL(text string) (*driver.Config, error) {
 		config.Net, config.Addr = "unix", socket
 	}
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-	config.Logger, config.DialFunc = &driver.NopLogger{}, dial
-	return config, configureTLS(config, host, query)
+	config.Logger = &driver.NopLogger{}
+	if err := configureTLS(config, host, query); err != nil {
+		return nil, err
+	}
+	// The wire can follow only plain packets, and renews no deadline.
+	if config.TLS != nil || query.Has("compress") || config.ReadTimeout > 0 {
+		return driver.NewConnector(config)
+	}
+	config.DialFunc = dialWire
+	connector, err := driver.NewConnector(config)
+	return wiredConnector{connector}, err
 }
 
 func configureTLS(config *driver.Config, host string, query url.Values) error {
@@ -119,18 +128,3 @@ func checkChain(state tls.ConnectionState, roots *x509.CertPool) error {
 	return err
 }
 
-// bufferedConn spares the system call that the driver makes for every 4 KiB.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &bufferedConn{Conn: conn, reader: bufio.NewReaderSize(conn, 256<<10)}, nil
-}

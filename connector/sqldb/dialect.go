@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"time"
 
 	"github.com/lakelift/lakelift/schema"
@@ -14,7 +15,7 @@ import (
 // With these methods alone, a dataset is one statement on one connection. The
 // optional interfaces add the rest: [Preparer], [Cataloger], [Snapshotter],
 // [Clock], [TransactionWatcher], [Canceler], [Disconnecter], [Classifier],
-// [Scanner] and [Lister].
+// [Scanner], [RowDecoder] and [Lister].
 //
 // A dialect may change any setting of a connection, since none is used twice.
 type Dialect interface {
@@ -171,6 +172,15 @@ type Scanner interface {
 	// rows. When [Rows.End] fails, Scan returns that error at once and leaves
 	// the rest of the result unread.
 	Scan(ctx context.Context, driverConn any, query Statement, rows *Rows) error
+}
+
+// RowDecoder is a [Dialect] that leaves a query to the driver, but can decode
+// its rows faster.
+type RowDecoder interface {
+	// DecodeRows appends as many of the result's rows as it can, perhaps none.
+	// The rest, and the end, are then read from result. It treats an error of
+	// [Rows.End] as a [Scanner] does.
+	DecodeRows(driverConn any, result driver.Rows, rows *Rows) error
 }
 
 // Lister is a [Dialect] that can list a database for discovery.

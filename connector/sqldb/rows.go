@@ -90,7 +90,7 @@ func (c *conn) scan(ctx context.Context, query Statement, rows *Rows) error {
 		}
 		return emit(rec)
 	}
-	scan := scanDriver
+	scan := c.source.scanDriver
 	if scanner, ok := c.source.dialect.(Scanner); ok {
 		scan = scanner.Scan
 	}
@@ -108,7 +108,7 @@ func (c *conn) scan(ctx context.Context, query Statement, rows *Rows) error {
 
 // scanDriver reads below database/sql, which would copy and lock for each row.
 // A prepared statement makes drivers use their binary protocol.
-func scanDriver(ctx context.Context, driverConn any, query Statement, rows *Rows) error {
+func (s *Source) scanDriver(ctx context.Context, driverConn any, query Statement, rows *Rows) error {
 	stmt, err := prepareDriver(ctx, driverConn, query.SQL)
 	if err != nil {
 		return err
@@ -118,7 +118,15 @@ func scanDriver(ctx context.Context, driverConn any, query Statement, rows *Rows
 		_ = stmt.Close() // the query's error says more
 		return err
 	}
-	if err = copyRows(result, rows); err != nil && rows.failed != nil && !rows.drain {
+	if n := len(result.Columns()); n != len(rows.Fields) {
+		err = fmt.Errorf("the result has %d columns where %d were described", n, len(rows.Fields))
+	} else if decoder, ok := s.dialect.(RowDecoder); ok {
+		err = decoder.DecodeRows(driverConn, result, rows)
+	}
+	if err == nil {
+		err = copyRows(result, rows)
+	}
+	if err != nil && rows.failed != nil {
 		return err // to close the result would be to read it to its end
 	}
 	if closeErr := errors.Join(result.Close(), stmt.Close()); err == nil {
@@ -151,9 +159,6 @@ func queryDriver(ctx context.Context, stmt driver.Stmt, args []any) (driver.Rows
 
 func copyRows(result driver.Rows, rows *Rows) error {
 	values := make([]driver.Value, len(rows.Fields))
-	if n := len(result.Columns()); n != len(values) {
-		return fmt.Errorf("the result has %d columns where %d were described", n, len(values))
-	}
 	for {
 		// Only io.EOF itself ends a result: a cut connection may wrap one.
 		if err := result.Next(values); err == io.EOF { //nolint:errorlint // see above
@@ -163,12 +168,9 @@ func copyRows(result driver.Rows, rows *Rows) error {
 		}
 		for i, v := range values {
 			var err error
-			switch f := &rows.Fields[i]; {
-			case v == nil:
-				f.AppendNull()
-			case f.Source.Append != nil:
+			if f := &rows.Fields[i]; v != nil && f.Source.Append != nil {
 				err = f.Source.Append(f, v)
-			default:
+			} else {
 				err = f.AppendValue(v)
 			}
 			if err != nil {
