@@ -2,10 +2,10 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -148,23 +149,31 @@ func (d *discovery) describe(ctx context.Context, g group) (table connector.Disc
 		Table: table.Table, Dataset: dataset, State: connector.NewState(nil), DryRun: true, Workers: 4,
 		TempDir: os.TempDir(), Note: func(string) {}, Logger: slog.New(slog.DiscardHandler),
 	})
-	if err == nil {
-		err = s.prepare(ctx)
-	}
 	if err != nil {
-		return table, errors.As(err, new(doubt))
+		return table, false
 	}
-	own := 0
-	for _, c := range s.columns.list {
-		column := schema.Column{Name: c.name}
-		if !laketype.Nested(c.dt) {
-			column.Type = schema.Type(laketype.Name(c.dt))
-		}
-		if table.Columns = append(table.Columns, column); len(c.uses) > 0 {
-			own++
+	if s.prepare(ctx) == nil {
+		for _, c := range s.columns.list {
+			column := schema.Column{Name: c.name}
+			if !laketype.Nested(c.dt) {
+				column.Type = schema.Type(laketype.Name(c.dt))
+			}
+			table.Columns = append(table.Columns, column)
 		}
 	}
-	return table, !slices.ContainsFunc(s.members, func(m *member) bool { return 2*len(m.layout.targets) <= own })
+	return table, areAlike(s.layouts)
+}
+
+// areAlike reports whether each layout has most of the columns of them all.
+func areAlike(layouts map[string]*layout) bool {
+	names, fewest := map[string]bool{}, math.MaxInt32
+	for _, l := range layouts {
+		for _, field := range l.row.Fields() {
+			names[fileformat.Fold(field.Name)] = true
+			fewest = min(fewest, len(l.row.Fields()))
+		}
+	}
+	return fewest > len(names)/2
 }
 
 func (d *discovery) add(table connector.DiscoveredTable) {

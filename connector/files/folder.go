@@ -27,17 +27,26 @@ func (f folder) path(name string) string {
 func (f folder) List(ctx context.Context, prefix string, enter func(string) bool) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
 		// A folder that is not there is a mistake or a lost mount, not an empty inbox.
-		if _, err := os.Stat(string(f)); err != nil {
+		root, err := os.Stat(string(f))
+		if err != nil {
 			yield(File{}, err)
 			return
 		}
 		w := walk{folder: f, prefix: prefix, enter: enter, yield: yield}
 		start, _ := path.Split(prefix)
-		if info, err := os.Stat(f.path(start)); err == nil {
-			w.visit(ctx, start, []fs.FileInfo{info})
-		} else {
-			w.survives(err)
+		above := []fs.FileInfo{root}
+		for i := range len(start) {
+			if start[i] != '/' {
+				continue
+			}
+			info, err := os.Stat(f.path(start[:i]))
+			if err != nil {
+				w.survives(err)
+				return
+			}
+			above = append(above, info)
 		}
+		w.visit(ctx, start, above)
 	}
 }
 

@@ -142,7 +142,7 @@ func (r *rows) readCell(record *tabular.Record, element xml.StartElement, column
 	}
 	kind := attribute(element, "t")
 	switch {
-	case len(r.cell.text) == 0 && r.cell.formula && kind != "str":
+	case len(r.cell.text) == 0 && r.cell.formula && (kind != "str" || !r.cell.saved):
 		record.Fault = fmt.Errorf("the formula in column %d has no saved result; open the workbook in a spreadsheet, and save it", column)
 		return nil
 	case len(r.cell.text) == 0:
@@ -192,8 +192,10 @@ func (r *rows) appendValue(dst []byte, kind, styleIndex string) ([]byte, tabular
 
 // content is what a cell or a shared string holds.
 type content struct {
-	text    []byte
-	formula bool
+	text []byte
+
+	// saved says that there is a value, though it may be empty.
+	formula, saved bool
 }
 
 // read gathers the runs of text up to the end of an element, but for the ones
@@ -210,6 +212,7 @@ func (c *content) read(decoder *xml.Decoder, name string) error {
 		case xml.StartElement:
 			inText = token.Name.Local == "v" || token.Name.Local == "t" && !phonetic
 			phonetic = phonetic || token.Name.Local == "rPh"
+			c.saved = c.saved || inText
 			c.formula = c.formula || token.Name.Local == "f"
 		case xml.CharData:
 			if inText {
