@@ -41,9 +41,11 @@ func (b *Bucket) connectGCS(ctx context.Context, credentials Credentials) error 
 			return err
 		}
 	}
-	var options gcsblob.Options
+	// The HTTP client signs the requests. Left to itself, the SDK would look for
+	// the machine's credentials as well.
+	options := gcsblob.Options{ClientOptions: []option.ClientOption{option.WithoutAuthentication()}}
 	if endpoint != "" {
-		options.ClientOptions = []option.ClientOption{option.WithEndpoint(endpoint + "/storage/v1/")}
+		options.ClientOptions = append(options.ClientOptions, option.WithEndpoint(endpoint+"/storage/v1/"))
 	}
 	var err error
 	b.blobs, err = gcsblob.OpenBucket(ctx, client, a.name, &options)
