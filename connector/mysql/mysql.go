@@ -3,9 +3,14 @@ package mysql
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
+	"github.com/lakelift/lakelift/internal/dburl/mysqlurl"
 )
 
 // Open returns the database at a URL such as mysql://app:secret@db:3306/shop.
@@ -33,4 +38,18 @@ func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
 // pool, and closes each connection that it took instead of handing it back.
 func Wrap(db *sql.DB, options ...sqldb.Options) (*sqldb.Source, error) {
 	return sqldb.Wrap(db, &dialect{hostPool: true}, options...)
+}
+
+func newConnector(url string) (driver.Connector, error) {
+	config, err := mysqlurl.Parse(url)
+	if err != nil {
+		return nil, err
+	}
+	// The wire can follow only plain packets, and renews no deadline.
+	if config.TLS != nil || strings.Contains(config.FormatDSN(), "compress=true") || config.ReadTimeout > 0 {
+		return mysql.NewConnector(config)
+	}
+	config.DialFunc = dialWire
+	connector, err := mysql.NewConnector(config)
+	return wiredConnector{connector}, err
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -27,15 +29,31 @@ func (d *dialect) Snapshot(ctx context.Context, req sqldb.SnapshotRequest) (sqld
 	return sqldb.Snapshot{}, begin(ctx, req.Conn)
 }
 
-func begin(ctx context.Context, conns ...*sql.Conn) error {
-	for _, conn := range conns {
-		err := exec(ctx, conn, "COMMIT", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-			"START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
-		if err != nil {
-			return err
-		}
+func begin(ctx context.Context, conn *sql.Conn) error {
+	conns := []*sql.Conn{conn}
+	if err := getReady(ctx, conns); err != nil {
+		return err
 	}
-	return nil
+	return start(ctx, conns)
+}
+
+// getReady commits what Pre-SQL left open, and undoes settings of the plan's
+// that would bend the result.
+func getReady(ctx context.Context, conns []*sql.Conn) error {
+	return execOnAll(ctx, conns, "COMMIT", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+		"SET character_set_results = utf8mb4, sql_select_limit = 18446744073709551615")
+}
+
+func start(ctx context.Context, conns []*sql.Conn) error {
+	return execOnAll(ctx, conns, "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
+}
+
+func execOnAll(ctx context.Context, conns []*sql.Conn, statements ...string) error {
+	var group errgroup.Group
+	for _, conn := range conns {
+		group.Go(func() error { return exec(ctx, conn, statements...) })
+	}
+	return group.Wait()
 }
 
 // share returns the connections that it got into one snapshot with req.Conn.
@@ -65,17 +83,23 @@ func (d *dialect) share(ctx context.Context, req sqldb.SnapshotRequest) ([]*sql.
 		return nil, nil
 	}
 	locker, others := others[0], others[1:]
-	if err := lock(ctx, locker, req.Conn, req.Table); err != nil {
-		return nil, err
-	}
-	if err := begin(ctx, append([]*sql.Conn{req.Conn}, others...)...); err != nil {
-		return nil, err // closing the locker frees the table
-	}
-	// This also proves that the lock lasted.
-	if err := exec(ctx, locker, "UNLOCK TABLES"); err != nil {
+	if err := beginLocked(ctx, req.Table, locker, append([]*sql.Conn{req.Conn}, others...)); err != nil {
 		return nil, err
 	}
 	return others, touch(ctx, req.Table, req.Conn, others)
+}
+
+// beginLocked starts all transactions while the table's writers wait, which is
+// for one round trip.
+func beginLocked(ctx context.Context, table string, locker *sql.Conn, conns []*sql.Conn) error {
+	if err := getReady(ctx, conns); err != nil {
+		return err
+	}
+	if err := lock(ctx, locker, conns[0], table); err != nil {
+		return err
+	}
+	// To unlock also proves that the lock lasted.
+	return errors.Join(start(ctx, conns), exec(ctx, locker, "UNLOCK TABLES"))
 }
 
 // lock gives up sooner than the server's shortest timeout, a second, by having
@@ -124,8 +148,11 @@ func touch(ctx context.Context, table string, first *sql.Conn, others []*sql.Con
 func (d *dialect) beginAtOnePosition(ctx context.Context, first *sql.Conn, others []*sql.Conn) (bool, error) {
 	const tries = 5
 	conns := append([]*sql.Conn{first}, others...)
+	if err := getReady(ctx, conns); err != nil {
+		return false, err
+	}
 	for range tries {
-		if err := begin(ctx, conns...); err != nil {
+		if err := start(ctx, conns); err != nil {
 			return false, err
 		}
 		positions := make([]string, len(conns))

@@ -2,17 +2,13 @@
 package postgres
 
 import (
-	"cmp"
 	"database/sql"
 	"fmt"
-	"net/url"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
-	"github.com/lakelift/lakelift/internal/secret"
+	"github.com/lakelift/lakelift/internal/dburl/pgurl"
 )
 
 // Open returns the database at a URL such as postgres://app:secret@db:5432/shop.
@@ -20,7 +16,7 @@ import (
 // and sslrootcert, and what it leaves out comes from the PG* variables and the
 // password file.
 func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
-	config, err := parseURL(url)
+	config, err := pgurl.Parse(url)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
@@ -32,31 +28,4 @@ func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
 // handing it back.
 func Wrap(db *sql.DB, options ...sqldb.Options) (*sqldb.Source, error) {
 	return sqldb.Wrap(db, dialect{}, options...)
-}
-
-func parseURL(text string) (*pgx.ConnConfig, error) {
-	u, err := sqldb.ParseURL(text, "postgres", "postgresql")
-	if err != nil {
-		return nil, err
-	}
-	// pgx repeats the URL in its errors, so it never sees the password.
-	query := u.Query()
-	password, _ := u.User.Password()
-	password = cmp.Or(password, query.Get("password"))
-	if u.User != nil {
-		u.User = url.User(u.User.Username())
-	}
-	if query.Has("password") {
-		query.Del("password")
-		u.RawQuery = query.Encode()
-	}
-	config, err := pgx.ParseConfig(u.String())
-	if err != nil {
-		return nil, secret.Error(err, query.Get("sslpassword"))
-	}
-	config.Password = cmp.Or(password, config.Password)
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 30*time.Second)
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec // nothing runs often enough to cache
-	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "lakelift")
-	return config, nil
 }

@@ -39,7 +39,7 @@ func (s *Source) connect(ctx context.Context, setup []Statement) (*conn, error) 
 	}
 	if most := s.db.Stats().MaxOpenConnections; most > 0 && used > most {
 		s.limit.release()
-		return nil, fmt.Errorf("all %d connections of the pool are held for Pre-SQL or a shared snapshot; allow the pool more", most)
+		return nil, fmt.Errorf("all %d connections of the pool are held for a shared snapshot; allow the pool more than max_connections", most)
 	}
 	return s.dial(ctx, setup)
 }

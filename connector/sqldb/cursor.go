@@ -102,6 +102,9 @@ func (p *plan) trackCursors(ctx context.Context, c *conn, cursors []Column) (err
 	}
 	p.progress.follow(cursors, now)
 	p.progress.setParameters(p.parameters)
+	if p.req.ReadOnly && !p.req.Incremental {
+		return nil
+	}
 	if p.resumed != nil {
 		if p.progress, err = loadProgress(p.progress.names, func(key string) string { return p.resumed.State[key] }); err != nil {
 			return err

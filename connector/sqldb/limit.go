@@ -9,9 +9,9 @@ import (
 //
 // It cannot deadlock, because nobody waits for a connection while holding one:
 // a session waits for its first, and takes more only if they are free. The
-// exception is a connection that has to stay open while its load waits for
-// something else. That one is parked, and when only parked connections are
-// left, one more is allowed.
+// exception is a job's shared snapshot, which stays open while the job waits
+// for another job's table. Its connections are then parked, and when only
+// parked connections are left, one more is allowed.
 type limit struct {
 	max int
 

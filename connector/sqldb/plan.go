@@ -71,11 +71,9 @@ func (p *plan) survey(ctx context.Context, c *conn) (err error) {
 	}
 	dataset := p.req.Dataset
 	p.description = connector.Description{
-		Schema:      p.layout.out,
-		Key:         p.base.table.Key,
-		Rereads:     p.hasCursor() || p.usesLastLoad() || dataset.Incremental && p.update == nil,
-		Replaces:    p.req.Incremental && !dataset.IsIncremental(),
-		Parallelism: min(p.wantedConnections(), p.source.limit.max),
+		Schema:  p.layout.out,
+		Key:     p.base.table.Key,
+		Rereads: p.hasCursor() || p.usesLastLoad() || dataset.Incremental && p.update == nil,
 	}
 	if _, err := findColumns(p.base.columns, dataset.ChunkBy, "chunk_by"); err != nil {
 		return err
@@ -116,14 +114,14 @@ func (p *plan) wantedConnections() int {
 		return 1
 	case p.req.Dataset.Chunks > 0:
 		return p.req.Dataset.Chunks
-	case p.req.Incremental && p.req.Dataset.IsIncremental():
+	case p.req.Incremental:
 		return 1
 	}
 	return int(max(1, min(int64(p.req.Workers), p.rows.table.Rows/minChunkRows)))
 }
 
 func (p *plan) snapshotRequest() SnapshotRequest {
-	req := SnapshotRequest{Connections: p.wantedConnections(), MayLock: !p.req.Incremental}
+	req := SnapshotRequest{Connections: p.wantedConnections(), MayLock: !p.req.Incremental && p.req.Stored == nil}
 	if p.changes.isTable() && !p.source.dialect.Syntax().hasSubquery(p.req.Dataset.Where) {
 		req.Table = p.base.table.Name.Quote(p.source.dialect)
 	}
@@ -137,7 +135,7 @@ func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 	p.noteFewerConnections(connections)
 
 	divide := p.divideFull
-	if p.req.Incremental && p.req.Dataset.IsIncremental() {
+	if p.req.Incremental {
 		divide = p.divideIncremental
 	}
 	parts, err := divide(ctx, c, connections)
@@ -146,8 +144,7 @@ func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 	}
 	p.parts = parts
 	if p.req.Dataset.IsIncremental() {
-		names, _ := json.Marshal(columnNames(p.rows.columns)) // strings always marshal
-		p.req.State.Set(columnsEntry, string(names))
+		p.req.State.Set(columnsEntry, encode(columnNames(p.rows.columns)))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func decodeEntry[T any](entry func(key string) string, key string, into *T) erro
 
 // encode is for this package's own types, which always marshal.
 func encode[T any](v T) string {
-	text, _ := json.Marshal(v) //nolint:errchkjson // see above
+	text, _ := json.Marshal(v)
 	return string(text)
 }
 

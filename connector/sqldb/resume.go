@@ -20,7 +20,7 @@ type resumption struct {
 // mayResume reports whether rows from an older snapshot can be brought level.
 func (p *plan) mayResume() bool {
 	_, err := findColumns(p.base.columns, p.key, "key")
-	return err == nil && len(p.key) > 0 && p.hasCursor() && p.update == nil && p.alone() && !p.req.Incremental
+	return err == nil && len(p.key) > 0 && p.hasCursor() && p.update == nil && len(p.req.Table.Datasets) <= 1 && !p.req.Incremental
 }
 
 // fingerprint changes with anything that gives the ranges other rows or types.

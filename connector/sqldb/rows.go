@@ -160,8 +160,7 @@ func queryDriver(ctx context.Context, stmt driver.Stmt, args []any) (driver.Rows
 func copyRows(result driver.Rows, rows *Rows) error {
 	values := make([]driver.Value, len(rows.Fields))
 	for {
-		// Only io.EOF itself ends a result: a cut connection may wrap one.
-		if err := result.Next(values); err == io.EOF { //nolint:errorlint // see above
+		if err := result.Next(values); err == io.EOF { //nolint:errorlint // a cut connection may wrap one, and is no end
 			return nil
 		} else if err != nil {
 			return err

@@ -114,11 +114,11 @@ func (db database) asReader() database {
 	must(db.t, err)
 	user, admin := "reader_"+strings.ToLower(rand.Text()[:12]), db.url
 	if db.isPostgres() {
-		db.exec(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data", user, password))
+		db.exec(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO %[1]s", user, password))
 	} else {
 		db.exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'; GRANT SELECT ON %s.* TO %[1]s", user, password, u.Path[1:]))
 	}
-	db.t.Cleanup(func() { testenv.Exec(db.t, admin, "DROP USER "+user) })
+	db.t.Cleanup(func() { testenv.Exec(db.t, admin, db.either("", "DROP OWNED BY "+user+"; ")+"DROP USER "+user) })
 	db.url = fmt.Sprintf("%s://%s:%s@%s%s", u.Scheme, user, password, u.Host, u.Path)
 	return db
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -15,11 +14,8 @@ import (
 	"github.com/lakelift/lakelift/schema"
 )
 
-// session is one read of a dataset.
-//
-// A table's only dataset holds its connections from Open to Close. One of
-// several holds them from Chunks until its last chunk is read, because the
-// loader makes it wait for the others, which may need them.
+// session is one read of a dataset. It waits for one connection, in Open or
+// when it starts over, and takes others only if they are free.
 type session struct {
 	job    *job
 	source *Source
@@ -34,14 +30,10 @@ type session struct {
 	// and bound that no other connection will do.
 	pinned, bound bool
 	first         *conn // the connection before the snapshot
-	parked        bool
 	snapshot      *snapshot
 	closed        bool
 
 	plan *plan
-
-	mu     sync.Mutex
-	unread map[int]bool
 }
 
 func newSession(j *job, req connector.Request) (*session, error) {
@@ -67,7 +59,11 @@ func newSession(j *job, req connector.Request) (*session, error) {
 		return nil, err
 	}
 	s.setup = slices.Concat(shared, own)
-	if s.preSQL, err = s.parameters.statements(dialect, "pre_sql", dataset.PreSQL); err != nil {
+	preSQL := dataset.PreSQL
+	if req.ReadOnly {
+		preSQL = dialect.Syntax().sessionSetup(preSQL)
+	}
+	if s.preSQL, err = s.parameters.statements(dialect, "pre_sql", preSQL); err != nil {
 		return nil, err
 	}
 	if req.DryRun {
@@ -113,17 +109,15 @@ func (s *session) parseRelations() (err error) {
 	return cmp.Or(s.parameters.check("query", s.base.query), s.parameters.check("where", s.base.where), s.parameters.check("update_query", update))
 }
 
-func (s *session) alone() bool { return len(s.req.Table.Datasets) <= 1 }
-
 func (s *session) shares() bool { return s.source.options.SharedSnapshot && !s.req.DryRun }
 
 func (s *session) open(ctx context.Context) (err error) {
-	if !s.req.DryRun {
+	if !s.req.DryRun && !s.req.ReadOnly {
 		if err := s.job.runPreSQL(ctx, s.req.Variables); err != nil {
 			return err
 		}
 	}
-	if s.shares() || !s.alone() && len(s.preSQL) == 0 {
+	if s.shares() {
 		return nil
 	}
 	if s.first, err = s.source.connect(ctx, s.setup); err != nil {
@@ -132,39 +126,13 @@ func (s *session) open(ctx context.Context) (err error) {
 		}
 		return transientIfPassing(err)
 	}
-	if err := s.first.check(ctx, s.first.execAll(ctx, "pre_sql", s.preSQL)); err != nil {
-		return err
-	}
-	s.pause()
-	return nil
-}
-
-// pause lets others have the connection while the session waits for its
-// table's other datasets.
-func (s *session) pause() {
-	switch {
-	case s.alone() || s.first == nil || s.first.closed:
-	case s.pinned:
-		s.park(true)
-	default:
-		s.first.close()
-	}
-}
-
-func (s *session) park(parked bool) {
-	if parked && !s.parked {
-		s.source.limit.park(1)
-	} else if !parked && s.parked {
-		s.source.limit.park(-1)
-	}
-	s.parked = parked
+	return s.first.check(ctx, s.first.execAll(ctx, "pre_sql", s.preSQL))
 }
 
 var errSessionLost = errors.New("the connection that ran pre_sql is gone, and with it what pre_sql set up; run the load again, or move that to session_sql")
 
 // connection returns the connection for work outside the snapshot.
 func (s *session) connection(ctx context.Context) (_ *conn, err error) {
-	s.park(false)
 	switch {
 	case s.first != nil && !s.first.closed:
 	case s.bound:
@@ -219,15 +187,9 @@ func (s *session) describe(ctx context.Context) error {
 	if err := s.use(ctx, func(c *conn) error { return s.plan.survey(ctx, c) }); err != nil {
 		return err
 	}
-	if !s.alone() || s.req.DryRun {
-		s.pause()
+	if s.req.DryRun {
 		return nil
 	}
-	return s.divide(ctx)
-}
-
-// divide takes the snapshot, and cuts the rows into chunks.
-func (s *session) divide(ctx context.Context) error {
 	if s.snapshot == nil {
 		c, err := s.connection(ctx)
 		if err != nil {
@@ -264,20 +226,13 @@ func (s *session) leaveSnapshot(ctx context.Context) {
 
 // Chunks lists the ranges of the key, and then what a resumed load or a new
 // column calls for.
-func (s *session) Chunks(ctx context.Context) ([]connector.Chunk, error) {
-	if s.plan == nil {
+func (s *session) Chunks(context.Context) ([]connector.Chunk, error) {
+	if s.plan == nil || s.plan.parts == nil {
 		return nil, errors.New("the session was not described")
 	}
-	if s.plan.parts == nil {
-		if err := s.divide(ctx); err != nil {
-			return nil, s.restartIfPassing(err)
-		}
-	}
 	chunks := make([]connector.Chunk, len(s.plan.parts))
-	s.unread = map[int]bool{}
 	for i, p := range s.plan.parts {
 		chunks[i] = connector.Chunk{Index: i, Resumable: p.resumable}
-		s.unread[i] = true
 	}
 	return chunks, nil
 }
@@ -291,15 +246,7 @@ func (s *session) Read(ctx context.Context, chunk connector.Chunk, out connector
 	if isPassing(err) && s.snapshot.survives(ctx) {
 		return connector.Transient(err)
 	}
-	if err != nil {
-		return s.restartIfPassing(err)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if delete(s.unread, chunk.Index); len(s.unread) == 0 && !s.alone() && !s.shares() {
-		s.snapshot.close(nil)
-	}
-	return nil
+	return s.restartIfPassing(err)
 }
 
 func (s *session) read(ctx context.Context, c *conn, p part, out connector.Sink) error {
@@ -333,7 +280,6 @@ func (s *session) Close() error {
 		return nil
 	}
 	s.closed = true
-	s.park(false)
 	if s.snapshot != nil && !s.shares() {
 		s.snapshot.close(nil)
 	}

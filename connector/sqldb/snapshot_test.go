@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/connectortest"
 	"github.com/lakelift/lakelift/connector/mysql"
@@ -102,6 +100,19 @@ func TestSharedSnapshotCoversAllTables(t *testing.T) {
 		expectIDs(t, items.Rows, "1")
 		must(t, end())
 		expectIDs(t, connectortest.Read(t, source, items.Next()).Rows, "1", "2")
+	})
+}
+
+// The first job may be waiting for a table that the second is loading.
+func TestAnIdleSharedSnapshotDoesNotStarveAnotherJob(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+		source := db.source(sqldb.Options{SharedSnapshot: true, MaxConnections: 1})
+		for range 2 {
+			job, end := source.ForJob()
+			defer end()
+			expectIDs(t, read(t, job, schema.Dataset{Table: "t"}).Rows, "1")
+		}
 	})
 }
 
@@ -212,62 +223,6 @@ func TestAHostsPoolIsLeftAsItWas(t *testing.T) {
 			t.Errorf("the pool has the mark %q and %d connections", mark, pool.Stats().OpenConnections)
 		}
 	})
-}
-
-// Each table describes all its datasets before it reads any, as the loader does.
-func TestManyTablesShareFewConnections(t *testing.T) {
-	onEachServer(t, func(t *testing.T, db database) {
-		fillPadded(db, 50)
-		for _, preSQL := range [][]string{nil, {"CREATE TEMPORARY TABLE scratch (id INT)"}} {
-			pool := testenv.DB(t, db.url)
-			wrap := mysql.Wrap
-			if db.isPostgres() {
-				wrap = postgres.Wrap
-			}
-			source, err := wrap(pool, sqldb.Options{MaxConnections: 2})
-			must(t, err)
-			count := sink(func(connector.Batch) error {
-				if n := pool.Stats().InUse; n > 2 && preSQL == nil {
-					return fmt.Errorf("%d connections are open", n)
-				}
-				return nil
-			})
-			var tables errgroup.Group
-			for n := range 4 {
-				datasets := []schema.Dataset{{Table: "t", Chunks: 4}, {Table: "t", PreSQL: preSQL}, {Table: "t", PreSQL: preSQL}}[:1+n%2*2]
-				tables.Go(func() error { return loadTogether(t.Context(), source, datasets, count) })
-			}
-			must(t, tables.Wait())
-		}
-	})
-}
-
-func loadTogether(ctx context.Context, source connector.Source, datasets []schema.Dataset, out connector.Sink) error {
-	var sessions []connector.Session
-	for _, dataset := range datasets {
-		req := request(dataset)
-		req.Table.Datasets = datasets
-		session, err := source.Open(ctx, req)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		if _, err := session.Describe(ctx); err != nil {
-			return err
-		}
-		sessions = append(sessions, session)
-	}
-	var reads errgroup.Group
-	for _, session := range sessions {
-		reads.Go(func() error {
-			chunks, err := session.Chunks(ctx)
-			for _, chunk := range chunks {
-				err = errors.Join(err, session.Read(ctx, chunk, out))
-			}
-			return err
-		})
-	}
-	return reads.Wait()
 }
 
 func TestTLSThroughTheURL(t *testing.T) {

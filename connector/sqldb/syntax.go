@@ -161,29 +161,3 @@ func (s Syntax) parse(sql string) template {
 func (s Syntax) parseFragment(sql string) template {
 	return s.parse(sql[:len(strings.TrimRight(s.mask(sql), "; \t\r\n"))])
 }
-
-const userVariable = `(?:^|[\s(,=<>+*/-])@\w`
-
-var (
-	sessionStatement = regexp.MustCompile(`(?i)(?:^|;)\s*(?:SET|USE|PREPARE|ALTER\s+SESSION|CREATE\s+(?:OR\s+REPLACE\s+)?(?:LOCAL\s+|PRIVATE\s+)?TEMP(?:ORARY)?)\b` +
-		`|^\s*SELECT\b[^;]*\bINTO\s+TEMP(?:ORARY)?\s+\w|\bset_config\s*\(|` + userVariable)
-	serverStatement = regexp.MustCompile(`(?i)^\s*SET\s+(?:GLOBAL|PERSIST|STATEMENT)\b`)
-	sessionRead     = regexp.MustCompile(`(?i)\b(?:current_setting|sys_context)\s*\(|` + userVariable)
-	subquery        = regexp.MustCompile(`(?i)\b(?:SELECT|TABLE)\b`)
-)
-
-// sessionScoped finds the first statement, counted from 1, whose effect
-// plainly ends with its connection.
-func (s Syntax) sessionScoped(statements []string) (int, bool) {
-	for i, statement := range statements {
-		if code := s.mask(statement); sessionStatement.MatchString(code) && !serverStatement.MatchString(code) {
-			return i + 1, true
-		}
-	}
-	return 0, false
-}
-
-// readsSession reports whether sql plainly reads a setting of its connection.
-func (s Syntax) readsSession(sql string) bool { return sessionRead.MatchString(s.mask(sql)) }
-
-func (s Syntax) hasSubquery(sql string) bool { return subquery.MatchString(s.mask(sql)) }

@@ -44,6 +44,14 @@ func TestSessionScopedStatements(t *testing.T) {
 	}
 }
 
+func TestVerifyingRunsOnlyWhatSetsUpTheSession(t *testing.T) {
+	setup := []string{"SET @day = 1;", "CREATE TEMPORARY TABLE Scratch (a INT)", "INSERT INTO scratch SELECT 1", "SELECT 1 INTO @a"}
+	changes := []string{"CALL close_day(@out)", "INSERT INTO log VALUES (@day)", "SET a = 1; DELETE FROM t", "SET GLOBAL a = 1", "UPDATE scratch, t SET t.a = 1"}
+	if got := mysqlSyntax.sessionSetup(slices.Concat(setup, changes)); !slices.Equal(got, setup) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(`:a ':b' $x$ q'[ E'\ /* /* -- # ` + "`")
 	f.Fuzz(func(t *testing.T, sql string) {

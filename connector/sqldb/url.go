@@ -1,11 +1,9 @@
 package sqldb
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
-	"slices"
-	"strings"
+
+	"github.com/lakelift/lakelift/internal/dburl"
 )
 
 // ParseURL parses a database's URL, which must have one of the schemes. The
@@ -13,33 +11,5 @@ import (
 // unescaped, except for a % that two hexadecimal digits follow. No error
 // repeats any part of the URL.
 func ParseURL(text string, schemes ...string) (*url.URL, error) {
-	form := fmt.Sprintf("write it as %s://user:password@host:port/database", schemes[0])
-	scheme, rest, ok := strings.Cut(text, "://")
-	if scheme = strings.ToLower(scheme); !ok || !slices.Contains(schemes, scheme) {
-		return nil, errors.New("the URL has the wrong scheme; " + form)
-	}
-	var user *url.Userinfo
-	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
-		name, password, hasPassword := strings.Cut(rest[:at], ":")
-		user, rest = url.User(unescape(name)), rest[at+1:]
-		if hasPassword {
-			user = url.UserPassword(unescape(name), unescape(password))
-		}
-	}
-	u, err := url.Parse(scheme + "://" + rest)
-	if err == nil {
-		_, err = url.ParseQuery(u.RawQuery)
-	}
-	if err != nil {
-		return nil, errors.New("the URL's host, port, database or parameters are malformed; " + form)
-	}
-	u.User = user
-	return u, nil
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
+	return dburl.Parse(text, schemes...)
 }

@@ -2,7 +2,6 @@
 package mysqlurl
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -49,7 +48,7 @@ func Parse(text string) (*driver.Config, error) {
 		config.Net, config.Addr = "unix", socket
 	}
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-	config.Logger, config.DialFunc = &driver.NopLogger{}, dial
+	config.Logger = &driver.NopLogger{}
 	return config, configureTLS(config, host, query)
 }
 
@@ -119,20 +118,4 @@ func checkChain(state tls.ConnectionState, roots *x509.CertPool) error {
 	}
 	_, err := state.PeerCertificates[0].Verify(options)
 	return err
-}
-
-// bufferedConn spares the system call that the driver makes for every 4 KiB.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &bufferedConn{Conn: conn, reader: bufio.NewReaderSize(conn, 256<<10)}, nil
 }
