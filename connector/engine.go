@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -16,9 +17,10 @@ import (
 //
 // A script is one query in the engine's own dialect. It names an input as
 // schema.object, or as object within the query's schema, and a variable as
-// :name, all in any letter case. It can reach nothing but its inputs and
-// variables, so it may come from someone who is not trusted. Its time zone is
-// UTC. An error about a script carries the engine's message in a few lines.
+// :name, all in any letter case. Double quotes enclose a name, and its time
+// zone is UTC. It can reach nothing but its inputs and variables, so it may come
+// from someone who is not trusted. An error about a script carries the engine's
+// message in a few lines.
 type Engine interface {
 	// Inspect parses a script and says what it needs. Of q it uses only SQL
 	// and Schema.
@@ -34,6 +36,11 @@ type Engine interface {
 	// that fails removes what it wrote.
 	Run(ctx context.Context, q Query, out Output) (Result, error)
 }
+
+// ErrColumnsFromData, wrapped in an error of [Engine.Describe], says that only a
+// run can tell a query's columns, as when a PIVOT does not list its values. The
+// query may well be right.
+var ErrColumnsFromData = errors.New("the query's columns depend on the data")
 
 // RemoteEngine is an [Engine] that can reach object stores. Any other engine is
 // given local paths only, so its files are staged on the local disk.
@@ -57,7 +64,8 @@ type Query struct {
 	// SQL is the script. A closing semicolon is allowed.
 	SQL string
 
-	// Schema is the schema of the objects that the script names without one.
+	// Schema is the schema of the objects that the script names without one. If
+	// it is empty, such a name is an error.
 	Schema string
 
 	// Inputs are the objects that the script may read. Those that it does not
@@ -94,8 +102,9 @@ type Input struct {
 	Name ObjectName
 
 	// Columns are the columns of the files, in lake types. They are found in a
-	// file by name, in any letter case. Partition columns are in the files like
-	// any other, and a column that a file lacks is NULL in its rows.
+	// file by name, in any letter case, and may have a narrower type there.
+	// Partition columns are in the files like any other, and a column that a
+	// file lacks is NULL in its rows.
 	Columns *arrow.Schema
 
 	// Formulas are further columns, which come from each [InputFile]'s
@@ -167,7 +176,8 @@ type Shape struct {
 
 	// Lineage has, for each column, the input columns that its values are
 	// computed from, in alphabetical order. Columns that only filter, join or
-	// sort the rows are not among them. A view counts as an input.
+	// sort the rows are not among them. A view counts as an input. Lineage is
+	// nil for a query that the engine can run but cannot trace.
 	Lineage [][]ColumnName
 }
 
