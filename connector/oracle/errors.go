@@ -1,0 +1,55 @@
+package oracle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sijms/go-ora/v2/network"
+
+	"github.com/lakelift/lakelift/connector"
+)
+
+const (
+	definitionChanged = 1466
+	snapshotTooOld    = 1555
+)
+
+// code returns the number of an ORA- error, and zero for any other.
+func code(err error) int {
+	if e, ok := errors.AsType[*network.OracleError](err); ok {
+		return e.ErrCode
+	}
+	return 0
+}
+
+func (dialect) Passing(err error) bool { return passing(err) }
+
+func passing(err error) bool {
+	switch code(err) {
+	case 18, 20, 2391, 12516, 12518, 12519, 12520, // no room for another session
+		1033, 1034, 1089, 1090, 1092, 1109, 12526, 12527, 12528, // starting or stopping
+		28, 1012, 2396, 3113, 3114, 3135, 12170, 12537, 25408, // the session is gone
+		definitionChanged:
+		return true
+	}
+	return false
+}
+
+// refused reports whether the server turned a statement down, as for a missing
+// right or a wrong type, and left the connection sound.
+func refused(err error) bool {
+	const interrupted = 1013
+	return code(err) != 0 && code(err) != interrupted && !passing(err)
+}
+
+// explain says what follows from the errors that end a snapshot.
+func explain(err error) error {
+	switch code(err) {
+	case snapshotTooOld: // starting over would take as long, and end the same way
+		return fmt.Errorf("the server no longer holds the undo data for this load's snapshot; "+
+			"raise UNDO_RETENTION or the undo tablespace, or shorten the load with more chunks: %w", err)
+	case definitionChanged: // not wrapped, or the chunk would be tried again in the same snapshot
+		return fmt.Errorf("%w: a table was altered or truncated after the snapshot, or seconds before it: %s", connector.ErrRestart, err.Error())
+	}
+	return err
+}
