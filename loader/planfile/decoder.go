@@ -168,8 +168,7 @@ func (d *decoder) scalar(e entry, v reflect.Value) {
 		d.addf(e.line, "%.64s: %v", e.key, err)
 		text = e.value.Value
 	}
-	isSize := e.key == "memory" || strings.HasSuffix(e.key, "_bytes")
-	if parseErr := parseScalar(text, v, isSize); parseErr != nil && err == nil {
+	if parseErr := parseScalar(text, v, strings.HasSuffix(e.key, "_bytes")); parseErr != nil && err == nil {
 		d.addf(e.line, "%.64s %s", e.key, d.environment.conceal(parseErr.Error()))
 	}
 }

@@ -51,9 +51,6 @@ type Reader struct {
 	LookupEnv func(name string) (value string, ok bool)
 }
 
-// minMemory tells a budget from a number that lacks its unit.
-const minMemory = 1 << 20
-
 // document holds the top-level keys.
 type document struct {
 	Lake           entry             `yaml:"lake"`
@@ -62,9 +59,10 @@ type document struct {
 	Sources        entry             `yaml:"sources"`
 	Schemas        []schema.Schema   `yaml:"schemas"`
 	Variables      map[string]string `yaml:"variables"`
-	Memory         int64             `yaml:"memory"`
+	Memory         size              `yaml:"memory"`
 	Workers        uint16            `yaml:"workers"`
 	ParallelTables uint16            `yaml:"parallel_tables"`
+	FileSize       size              `yaml:"file_size"`
 	TempDir        string            `yaml:"temp_dir"`
 }
 
@@ -105,15 +103,13 @@ func (r Reader) Parse(path string, text []byte) (*Plan, error) {
 	plan := &Plan{file: path, LoadPlan: loader.LoadPlan{
 		Schemas:   doc.Schemas,
 		Variables: doc.Variables,
-		Memory:    loader.NewBudget(doc.Memory),
+		Memory:    loader.NewBudget(int64(doc.Memory)),
+		FileSize:  int64(doc.FileSize),
 		Workers:   int(doc.Workers),
 		Parallel:  int(doc.ParallelTables),
 	}}
 	if doc.TempDir != "" {
 		plan.TempDir = absolute(doc.TempDir, d.dir)
-	}
-	if doc.Memory > 0 && doc.Memory < minMemory {
-		d.addf(0, "memory is less than 1MiB; give it a unit, as in 512MiB")
 	}
 	r.locateLake(d, doc, plan)
 	if doc.Engine.value != nil {

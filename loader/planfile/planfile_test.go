@@ -99,6 +99,7 @@ lake: ./lake
 memory: 512MiB
 workers: 3
 parallel_tables: 2
+file_size: 1MB
 temp_dir: tmp
 variables: {region: no, since: 007}
 sources:
@@ -150,7 +151,7 @@ schemas:
 		},
 	}}}})
 	equal(t, plan.Variables, map[string]string{"region": "no", "since": "007"})
-	equal(t, fmt.Sprint(plan.Memory.Size(), plan.Workers, plan.Parallel), "536870912 3 2")
+	equal(t, fmt.Sprint(plan.Memory.Size(), plan.Workers, plan.Parallel, plan.FileSize), "536870912 3 2 1000000")
 	equal(t, plan.TempDir, filepath.Join(dir, "tmp"))
 	equal(t, plan.Sources["inbox"].(*source).url, filepath.Join(dir, "inbox"))
 	if _, err := os.Stat(filepath.Join(dir, "lake", "catalog.db")); err != nil {

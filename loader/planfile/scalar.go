@@ -14,10 +14,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// size is a number of bytes whose key does not say so, so that 512 is a mistake.
+type size int64
+
 // parseScalar sets v from text. The type of v decides what the text means, so
 // 007 and no stay as they are in a string. An error completes a sentence that
 // starts with the key.
-func parseScalar(text string, v reflect.Value, isSize bool) error {
+func parseScalar(text string, v reflect.Value, inBytes bool) error {
 	switch target := v.Addr().Interface().(type) {
 	case *time.Duration:
 		return parseDuration(text, target)
@@ -35,7 +38,9 @@ func parseScalar(text string, v reflect.Value, isSize bool) error {
 		return nil
 	case v.Kind() == reflect.Bool:
 		return resolveAs("", text, v.Addr().Interface(), "must be true or false")
-	case v.CanInt() && isSize:
+	case v.Type() == reflect.TypeFor[size]() && strings.Trim(text, "0123456789") == "" && len(text) < 7:
+		return errors.New("is a very small number of bytes; give it a unit, as in 512MiB")
+	case v.Type() == reflect.TypeFor[size](), v.CanInt() && inBytes:
 		return parseSize(text, v)
 	case v.CanInt() || v.CanUint():
 		return parseWhole(text, v)

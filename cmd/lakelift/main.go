@@ -1,0 +1,89 @@
+// Lakelift loads databases, files and APIs into a Parquet and Delta Lake data
+// lake, as a plan file says.
+//
+//	lakelift discover mysql://app:secret@db/shop > plan.yaml
+//	lakelift run plan.yaml
+//	lakelift verify plan.yaml
+//
+// It exits with 0 when done, 1 if the work failed, and 2 if the call or the
+// plan is wrong.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime/debug"
+	"syscall"
+	_ "time/tzdata" // for named zones on machines that have no zone files
+
+	"github.com/alecthomas/kong"
+
+	"github.com/lakelift/lakelift/loader"
+)
+
+type commands struct {
+	Run       runCommand       `cmd:"" help:"Load the plan's objects into its lake."`
+	Discover  discoverCommand  `cmd:"" help:"Print a plan for a database, a folder or a bucket."`
+	Verify    verifyCommand    `cmd:"" help:"Compare each table with its source."`
+	Watermark watermarkCommand `cmd:"" help:"Show where incremental loads will read from, or move that back."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// The exit statuses.
+const (
+	statusDone   = 0
+	statusFailed = 1
+	statusWrong  = 2
+)
+
+// usageError is a fault of the call.
+type usageError struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	os.Exit(conclude(execute(ctx, os.Args[1:])))
+}
+
+func execute(ctx context.Context, args []string) error {
+	parser, err := kong.New(new(commands),
+		kong.Name("lakelift"),
+		kong.Description("Load databases, files and APIs into a Parquet and Delta Lake data lake."),
+		kong.Vars{"version": version()},
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	if err != nil {
+		return err
+	}
+	call, err := parser.Parse(args)
+	if err != nil {
+		return usageError{fmt.Errorf("%w; see lakelift --help", err)}
+	}
+	return call.Run()
+}
+
+// urlPassword finds the password of a URL that was given in the wrong place.
+var urlPassword = regexp.MustCompile(`(://[^:/\s]*:)\S+@`)
+
+// conclude prints an error, and returns the exit status.
+func conclude(err error) int {
+	if err == nil {
+		return statusDone
+	}
+	fmt.Fprintln(os.Stderr, urlPassword.ReplaceAllString(err.Error(), "${1}password@"))
+	if errors.Is(err, loader.ErrPlan) || errors.As(err, new(usageError)) {
+		return statusWrong
+	}
+	return statusFailed
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
