@@ -51,6 +51,7 @@ func TestUsableFromOutsideTheCheckout(t *testing.T) {
 	root := testenv.Root(t)
 	// The test shares the module cache, for speed, under a version that no release has.
 	release := module.Version{Path: modulePath, Version: fmt.Sprintf("v0.0.0-test.x%.4x", sha256.Sum256([]byte(root)))}
+	tool(t, root, nil, "go", "mod", "graph") // brings every go.mod into the cache
 	cache := tool(t, root, nil, "go", "env", "GOMODCACHE")
 	cached := "file://" + filepath.ToSlash(filepath.Join(cache, "cache", "download"))
 	proxy, archive := publishZip(t, root, release)
@@ -79,7 +80,8 @@ func useRelease(t *testing.T, release module.Version, env []string) {
 	host, err := os.ReadFile("testdata/host.go")
 	check(t, err)
 	p.write("main.go", string(host))
-	p.write("go.mod", fmt.Sprintf("module example.com/host\n\nrequire %s %s\n", release.Path, release.Version))
+	tool(t, p.dir, env, "go", "mod", "init", "example.com/host")
+	tool(t, p.dir, env, "go", "mod", "edit", "-require", release.String())
 	p.write("inbox/1.csv", "id,status\n1,open\n2,open\n")
 	tool(t, p.dir, env, "go", "run", "-mod=mod", ".")
 
