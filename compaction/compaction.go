@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"golang.org/x/sync/errgroup"
 
@@ -48,8 +49,9 @@ type Result struct {
 	// Files hold the load's rows that remain, for [storage.Draft.Add].
 	Files []storage.File
 
-	// Each row of the load is counted once. Duplicates lost to another row of
-	// their key, and Unchanged ones were in the table already.
+	// Each row of the load is counted once, but for those that were rejected or
+	// that delete their key. Duplicates lost to another row of their key, and
+	// Unchanged ones were in the table already.
 	Inserted, Updated, Duplicates, Unchanged int64
 
 	// Deleted counts the stored rows that left with nothing in their place.
@@ -68,7 +70,9 @@ func Deduplicate(ctx context.Context, draft *storage.Draft, load Load, limits Li
 	for _, step := range []func(context.Context) error{
 		c.markSuperseded,
 		c.dropRereads,
+		c.markTombstones,
 		c.resolveKeys,
+		c.dropTombstones,
 		c.keepUnchanged,
 	} {
 		if err := step(ctx); err != nil {
@@ -112,7 +116,13 @@ func newCompaction(draft *storage.Draft, load Load, limits Limits) *compaction {
 
 func (c *compaction) addFile(in table, part Part, order int) {
 	rows := part.File.Rows
-	c.files = append(c.files, &file{Part: part, id: len(c.files), table: in, order: order, out: newMarks(rows), paired: newMarks(rows)})
+	f := &file{Part: part, id: len(c.files), table: in, order: order, out: newMarks(rows), paired: newMarks(rows), tombstones: newMarks(rows)}
+	if part.Rejected != nil {
+		for row := range roaring.Values(part.Rejected) {
+			f.out.set(row)
+		}
+	}
+	c.files = append(c.files, f)
 }
 
 // with returns the files that have one of the roles.

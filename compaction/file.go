@@ -28,6 +28,9 @@ type file struct {
 
 	// paired marks the fresh rows that replace a stored one, and those stored rows.
 	paired *marks
+
+	// tombstones marks the fresh rows that delete their key.
+	tombstones *marks
 }
 
 func (f *file) holds(column string) bool {

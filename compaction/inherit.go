@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
-	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // gap is columns that the same fresh files lack, and for each row of those
@@ -121,7 +121,7 @@ func (c *compaction) fill(ctx context.Context, f *file, gaps []*gap) error {
 	whole := arrow.NewSchema(fields, nil)
 	filled, err := c.draft.Restate(ctx, f.File, whole, func(yield func(arrow.Record, error) bool) {
 		first := 0
-		for rec, err := range c.draft.Read(ctx, own, f.File) {
+		for rec, err := range c.draft.Read(ctx, own, storage.FileRows{File: f.File}) {
 			if err == nil {
 				rec = extend(rec, whole, gifts, first)
 				first += int(rec.NumRows())
@@ -167,40 +167,32 @@ func (c *compaction) gather(ctx context.Context, columns []string, donors []loca
 	}
 	want := c.project(columns)
 	values, err := c.readSelected(ctx, wanted, want)
-	g := gift{fields: want.Fields(), values: values, rows: make([]int, len(donors))}
+	if err != nil {
+		return gift{}, err
+	}
+	g := gift{fields: want.Fields(), values: values.Columns(), rows: make([]int, len(donors))}
 	for row, l := range donors {
 		at, found := slices.BinarySearchFunc(sorted, l, byPlace)
 		if g.rows[row] = at; !found {
 			g.rows[row] = -1
 		}
 	}
-	return g, err
+	return g, nil
 }
 
-// readSelected returns the selected rows as one array per column.
-func (c *compaction) readSelected(ctx context.Context, wanted selection, want *arrow.Schema) ([]arrow.Array, error) {
-	pieces := make([][]arrow.Array, want.NumFields())
+// readSelected returns the selected rows as one record.
+func (c *compaction) readSelected(ctx context.Context, wanted selection, want *arrow.Schema) (arrow.Record, error) {
+	var pieces []arrow.Record
 	for _, s := range wanted {
-		err := c.scan(ctx, s, want, nil, func(w window) error {
-			var rows []int
-			for i := range w.selected() {
-				rows = append(rows, i)
+		for rows, err := range c.draft.Read(ctx, want, storage.Only(s.File, s.only.bitmap())) {
+			if err == nil {
+				rows, err = batch.Concatenate([]arrow.Record{rows}) // to outlast the next step
 			}
-			for i, column := range w.Columns() {
-				pieces[i] = append(pieces[i], batch.TakeArray(column, rows))
+			if err != nil {
+				return nil, err
 			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+			pieces = append(pieces, rows)
 		}
 	}
-	columns := make([]arrow.Array, len(pieces))
-	for i := range pieces {
-		var err error
-		if columns[i], err = array.Concatenate(pieces[i], memory.DefaultAllocator); err != nil {
-			return nil, err
-		}
-	}
-	return columns, nil
+	return batch.Concatenate(pieces)
 }

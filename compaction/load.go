@@ -1,6 +1,8 @@
 package compaction
 
 import (
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -14,8 +16,8 @@ type Load struct {
 	// Datasets are in source order.
 	Datasets []Dataset
 
-	// LatestBy names a column, or is empty.
-	LatestBy string
+	// LatestBy and SoftDelete name columns as in a [schema.Table], or are empty.
+	LatestBy, SoftDelete string
 
 	// TrustKey skips the search for duplicates in a full load.
 	TrustKey bool
@@ -66,6 +68,9 @@ type Part struct {
 
 	// Absent names columns that its rows take from the rows that they replace.
 	Absent []string
+
+	// Rejected, if not nil, holds the positions of rows that take no part.
+	Rejected *roaring.Bitmap
 }
 
 // Run says that a part's rows from Row on, up to the next run, have the

@@ -184,8 +184,10 @@ func (r rule) displace(b *bucket[contest]) error {
 			return nil
 		}
 		old.out.set(e.row)
-		old.paired.set(e.row)
-		fresh.paired.set(winner.row)
+		if !fresh.tombstones.has(winner.row) {
+			old.paired.set(e.row)
+			fresh.paired.set(winner.row)
+		}
 		return nil
 	})
 }

@@ -38,6 +38,10 @@ func (c *compaction) count() Result {
 		lost, updated := f.out.count(), winningRows(f).count()
 		r.Updated += updated
 		r.Inserted += f.File.Rows - lost - updated
+		lost -= f.tombstones.count()
+		if f.Rejected != nil {
+			lost -= int64(f.Rejected.GetCardinality())
+		}
 		if f.Role == Refreshed {
 			r.Unchanged += lost
 		} else {

@@ -150,6 +150,10 @@ type InputFile struct {
 	// Formulas, with a row for each of this file's, deleted ones included, in
 	// the same order. Without one, the formulas are NULL in this file's rows.
 	FormulaFile string
+
+	// Values holds, by column name, what all of the file's rows have in columns
+	// that the file itself lacks, such as another writer's partition columns.
+	Values map[string]Value
 }
 
 // Needs is what a script needs in order to run.

@@ -9,18 +9,15 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
 
-// BadRecordsSuffix, after a table's name, names the table that holds the records
-// set aside by its loads. That is committed with the table, and a full load
-// replaces both. Its columns are file, line, record, reason, job and load_time.
-const BadRecordsSuffix = "_bad_records"
-
-func (l *load) badRecordsName() string { return l.object.name + BadRecordsSuffix }
+func (l *load) badRecordsName() string { return l.object.name + schema.BadRecordsSuffix }
 
 func badRecordColumns() *arrow.Schema {
 	text := arrow.BinaryTypes.String
@@ -49,7 +46,7 @@ func (l *load) badRecordsDraft(ctx context.Context) (*storage.Draft, error) {
 	if len(definition) > 0 {
 		return nil, fmt.Errorf("%w, %s; rename one of the two", errNameTaken, name)
 	}
-	draft, err := l.lease.Draft(ctx, storage.DraftSpec{Object: name, Job: l.job.id, Full: l.draft.Full(), Overrule: l.askedForFull()})
+	draft, err := l.transaction.lease.Draft(ctx, storage.DraftSpec{Object: name, Job: l.job.id, Full: l.full, Overrule: l.askedForFull()})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -61,13 +58,21 @@ func (l *load) badRecordsDraft(ctx context.Context) (*storage.Draft, error) {
 // storeBadRecords adds what was set aside to the bad-records table, and has a
 // full load empty it of earlier records.
 func (l *load) storeBadRecords(ctx context.Context) error {
+	// A bad record that a cursor's overlap reads again is set aside only once.
+	records := compaction.Dataset{Content: []string{"file", "line", "record", "reason"}}
 	for _, y := range l.yields {
+		records.Rereads = records.Rereads || y.description.Rereads
 		for _, file := range y.badRecords {
-			l.badRecords.draft.Add(file)
-			l.track.update(func(r *ObjectReport) { r.SetAside += file.Rows })
+			records.Parts = append(records.Parts, compaction.Part{File: file})
 		}
 	}
-	if !l.draft.Full() || l.previous == nil {
+	if len(records.Parts) > 0 {
+		result, err := l.job.deduplicate(ctx, l.badRecords.draft, compaction.Load{Datasets: []compaction.Dataset{records}})
+		l.badRecords.draft.Add(result.Files...)
+		l.track.update(func(r *ObjectReport) { r.SetAside = result.Inserted })
+		return err
+	}
+	if !l.full || l.previous == nil {
 		return nil
 	}
 	earlier, err := l.job.plan.Lake.Latest(ctx, l.badRecordsName())

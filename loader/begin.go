@@ -13,8 +13,31 @@ import (
 // follow a change to its definition or its source.
 var ErrNeedsFullLoad = errors.New("run a full load of this table")
 
-// begin decides what kind of load the object gets, and opens its draft.
+// begin opens the object's draft.
 func (l *load) begin(ctx context.Context) (err error) {
+	if err := l.decide(ctx); err != nil {
+		return err
+	}
+	l.draft, err = l.transaction.lease.Draft(ctx, storage.DraftSpec{
+		Object:     l.object.name,
+		Job:        l.job.id,
+		Full:       l.full,
+		Overrule:   l.askedForFull(),
+		Definition: l.definition.Settings,
+		FileSize:   l.job.plan.FileSize,
+	})
+	if err == nil {
+		l.stored, l.shape = l.draft.Stored(), l.draft.Shape()
+	}
+	return err
+}
+
+// decide settles what kind of load the object gets.
+func (l *load) decide(ctx context.Context) error {
+	if !l.object.stored() {
+		l.track.note("it stores no rows of its own")
+		return errSkipped
+	}
 	if err := l.readSaved(ctx); err != nil {
 		return err
 	}
@@ -23,27 +46,20 @@ func (l *load) begin(ctx context.Context) (err error) {
 		return err
 	}
 	l.track.update(func(r *ObjectReport) { r.Mode = mode })
-	l.definition = define(l.object, l.job.plan.Variables)
-	fingerprint := l.definition.fingerprint()
-	if mode == Incremental {
-		if err := l.definition.follow(l.saved); err != nil {
-			return l.needsFullLoad(err)
-		}
-		if key := l.object.table.Key; len(key) > 0 {
-			if err := l.checkKey(key); err != nil {
-				return err
-			}
-		}
+	l.full, l.definition = mode == Full, l.define()
+	if l.object.kind != KindTable {
+		l.definition.Loaded = l.now()
 	}
-	l.draft, err = l.lease.Draft(ctx, storage.DraftSpec{
-		Object:     l.object.name,
-		Job:        l.job.id,
-		Full:       mode == Full,
-		Overrule:   l.askedForFull(),
-		Definition: fingerprint,
-		FileSize:   l.job.plan.FileSize,
-	})
-	return err
+	if l.full {
+		return nil
+	}
+	if err := l.definition.follow(l.saved, l.object.kind); err != nil {
+		return l.needsFullLoad(err)
+	}
+	if key := l.object.table.Key; len(key) > 0 {
+		return l.checkKey(key)
+	}
+	return nil
 }
 
 func (l *load) readSaved(ctx context.Context) error {
@@ -69,6 +85,8 @@ func (l *load) mode() (Mode, error) {
 	switch {
 	case l.previous == nil || l.reset():
 		return Full, nil
+	case l.object.keepsPast() && l.saved.Incremental:
+		return Incremental, nil
 	case asked == Incremental && table.Incremental() && l.saved.Incremental:
 		return Incremental, nil
 	case asked == Incremental && l.saved.Incremental:

@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/lakelift/lakelift/compaction"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // DefaultMemory is the budget of a job that is given none.
@@ -48,4 +51,22 @@ func (b *Budget) with(ctx context.Context, bytes int64, work func(granted int64)
 	}
 	defer b.free.Release(bytes)
 	return work(bytes)
+}
+
+// withIndex runs work with a share of the budget for an index and for the files
+// that its workers have open.
+func (j *job) withIndex(ctx context.Context, work func(compaction.Limits) error) error {
+	return j.plan.Memory.with(ctx, indexMemory+int64(j.plan.Workers)*fileMemory, func(granted int64) error {
+		index := min(indexMemory, granted*2/3)
+		workers := min(j.plan.Workers, max(int((granted-index)/fileMemory), 2))
+		return work(compaction.Limits{Memory: max(index/2, 1), Workers: workers, TempDir: j.tempDir})
+	})
+}
+
+func (j *job) deduplicate(ctx context.Context, draft *storage.Draft, merge compaction.Load) (result compaction.Result, err error) {
+	err = j.withIndex(ctx, func(limits compaction.Limits) (err error) {
+		result, err = compaction.Deduplicate(ctx, draft, merge, limits)
+		return err
+	})
+	return result, err
 }

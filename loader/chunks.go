@@ -127,7 +127,7 @@ func (h *harvest) plainRows() bool {
 // With several datasets, which row wins would depend on where the load was cut.
 func (e *extraction) resumable() bool {
 	table := e.object.table
-	return e.draft.Full() && e.description.Resume != "" && len(table.Datasets) == 1 && len(table.KeyFor(e.description.Key)) > 0
+	return e.full && e.description.Resume != "" && len(table.Datasets) == 1 && len(table.KeyFor(e.description.Key)) > 0
 }
 
 // resume takes over the chunks that are finished already, if the session carries

@@ -100,14 +100,19 @@ func (c *conformer) locate(rec arrow.Record, locate func(row int) string, row in
 	if locate != nil {
 		return locate(row)
 	}
+	if key := describeRow(rec, c.key, row); key != "" {
+		return "the row with " + key
+	}
+	return fmt.Sprintf("row %d of a chunk", c.seen+int64(row)+1)
+}
+
+// describeRow spells those of the columns that a record has: id = 7, bin = a.
+func describeRow(rec arrow.Record, columns []string, row int) string {
 	var values []string
-	for _, name := range c.key {
+	for _, name := range columns {
 		if at := laketype.Index(rec.Schema(), name); at >= 0 {
-			values = append(values, name+" = "+literal.Format(rec.Column(at), row))
+			values = append(values, fmt.Sprintf("%s = %.100s", name, literal.Format(rec.Column(at), row)))
 		}
 	}
-	if len(values) == 0 {
-		return fmt.Sprintf("row %d of a chunk", c.seen+int64(row)+1)
-	}
-	return "the row with " + strings.Join(values, ", ")
+	return strings.Join(values, ", ")
 }

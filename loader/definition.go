@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -34,6 +35,15 @@ type definition struct {
 	Types map[string]schema.Type `json:"types,omitempty"`
 
 	Datasets []datasetDefinition `json:"datasets,omitempty"`
+
+	// Generated is a hash of the generated columns, and Settings one of all that
+	// the plan says about the object.
+	Generated string `json:"generated,omitempty"`
+	Settings  string `json:"settings"`
+
+	// For a derived object: when its load began, and what it read, by lower-case name.
+	Loaded time.Time            `json:"loaded,omitzero"`
+	Inputs map[string]inputMark `json:"inputs,omitempty"`
 }
 
 type datasetDefinition struct {
@@ -56,7 +66,8 @@ type datasetDefinition struct {
 
 func (d datasetDefinition) scope() string { return "dataset/" + strconv.Itoa(d.ID) }
 
-func define(o *object, variables map[string]string) definition {
+func (l *load) define() definition {
+	o, variables := l.object, l.job.plan.Variables
 	def := definition{Incremental: o.table.Incremental(), Types: map[string]schema.Type{}}
 	for _, level := range o.table.PartitionBy {
 		def.Partitions = append(def.Partitions, strings.ToLower(level.String()))
@@ -67,23 +78,42 @@ func define(o *object, variables map[string]string) definition {
 		}
 	}
 	for i, d := range o.table.Datasets {
-		text := strings.TrimSpace(d.Query + d.Where)
-		if d.Endpoint != "" {
-			text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
-		}
-		def.Datasets = append(def.Datasets, datasetDefinition{
-			ID:       i + 1,
-			Identity: hash(slices.Concat([]string{d.Source, d.Table, text}, foldedSet(d.CursorColumns()), valuesIn(text, variables))),
-			Pattern:  hash([]string{d.Files}),
-		})
+		def.Datasets = append(def.Datasets, datasetDefinition{ID: i + 1, Identity: l.identity(d), Pattern: hash([]string{d.Files})})
 	}
+	var generated []string
+	for _, column := range generatedColumns(o.table) {
+		generated = slices.Concat(generated, []string{strings.ToLower(column.Name), column.Generated}, valuesIn(column.Generated, variables))
+	}
+	if len(generated) > 0 {
+		def.Generated = hash(generated)
+	}
+	settings, _ := json.Marshal(o.table) // plain data, whose only float is validated
+	def.Settings = hash(append(valuesIn(string(settings), variables), string(settings), def.Datasets[0].Identity))
 	return def
+}
+
+func (l *load) identity(d schema.Dataset) string {
+	parts, text := []string{d.Source, d.Table}, strings.TrimSpace(d.Query+d.Where)
+	switch o := l.object; {
+	case d.Endpoint != "":
+		text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
+	case o.kind == KindSnapshots:
+		text = string(l.snapshotPeriod())
+	case o.mv.Func != nil:
+		text = o.mv.Func.Version
+	case o.mv.SQL != "":
+		text = strings.TrimSpace(o.mv.SQL) + "\x00" + strings.TrimSpace(o.mv.IncrementalSQL)
+	}
+	for _, input := range slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs) {
+		parts = append(parts, strings.ToLower(input.object)) // an alias may now stand for another
+	}
+	return hash(slices.Concat(parts, []string{text}, foldedSet(d.CursorColumns()), valuesIn(text, l.job.plan.Variables)))
 }
 
 // valuesIn returns the names and values of the variables that text may use.
 func valuesIn(text string, variables map[string]string) (used []string) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if regexp.MustCompile(`(?i):` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`).MatchString(text) {
+		if regexp.MustCompile(`(?i)[:$]` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`).MatchString(text) {
 			used = append(used, name, variables[name])
 		}
 	}
@@ -95,10 +125,11 @@ func hash(parts []string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (def definition) fingerprint() string { return hash([]string{fmt.Sprint(def)}) }
-
 // follow makes def the continuation of saved, or says why it cannot be.
-func (def *definition) follow(saved definition) error {
+func (def *definition) follow(saved definition, kind Kind) error {
+	if def.Generated != saved.Generated {
+		return errors.New("a generated column was added, removed or changed, or a variable that one uses")
+	}
 	if !slices.Equal(def.Partitions, saved.Partitions) {
 		return fmt.Errorf("partition_by changed from %s to %s", tuple(saved.Partitions), tuple(def.Partitions))
 	}
@@ -120,8 +151,14 @@ func (def *definition) follow(saved definition) error {
 			}
 		}
 	}
-	if len(unmatched) > 0 {
-		return errDatasetChanged
+	switch {
+	case len(unmatched) == 0:
+	case kind == KindTable:
+		return errors.New("a dataset was removed, or its source, table, query, where or cursor changed, or a variable that they use")
+	case kind == KindSnapshots:
+		return errors.New("the period of the snapshots changed")
+	default:
+		return errors.New("a script changed, or a variable or an alias that one uses")
 	}
 	next := len(saved.Datasets)
 	for i := range def.Datasets {
@@ -132,8 +169,6 @@ func (def *definition) follow(saved definition) error {
 	}
 	return nil
 }
-
-var errDatasetChanged = errors.New("a dataset was removed, or its source, table, query, where or cursor changed, or a variable that they use")
 
 func savedDefinition(ctx context.Context, lake *storage.Lake, object string) (def definition, err error) {
 	entries, err := lake.State(ctx, object, definitionScope)

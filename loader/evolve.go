@@ -17,16 +17,15 @@ import (
 // storedColumns returns the columns that an incremental load starts from, for
 // [connector.Request.Stored]: those that sources filled, not derived ones.
 func (l *load) storedColumns() *arrow.Schema {
-	if l.draft.Full() {
+	if l.full {
 		return nil
 	}
-	stored := l.draft.Stored()
 	var fields []arrow.Field
 	for _, field := range l.previous.Shape.Schema.Fields() {
 		if l.derived(field.Name) {
 			continue
 		}
-		if hollow(stored, field.Name) {
+		if hollow(l.stored, field.Name) {
 			field.Type = arrow.Null
 		}
 		fields = append(fields, laketype.Field(field.Name, field.Type))
@@ -36,7 +35,7 @@ func (l *load) storedColumns() *arrow.Schema {
 
 // derived reports whether the loader computes a column.
 func (l *load) derived(name string) bool {
-	return l.derivesPartition(name)
+	return l.derivesPartition(name) || l.generates(name)
 }
 
 // hollow reports whether a column is NULL in every row of the files.
@@ -117,7 +116,7 @@ func widen(a, b arrow.DataType, inferred bool) (arrow.DataType, bool) {
 // datasets add, each with a type that suits all who have it.
 func (l *load) mergeColumns() (*arrow.Schema, error) {
 	var fields []arrow.Field
-	if !l.draft.Full() {
+	if !l.full {
 		fields = l.previous.Shape.Schema.Fields()
 	}
 	// A dataset's columns already hold the stored values, so the first that has

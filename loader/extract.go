@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -21,20 +20,20 @@ type extraction struct {
 	*load
 	*yield
 	dataset schema.Dataset
+	source  connector.Source
 	request connector.Request
 	session connector.Session
 }
 
 // extract reads all of a table's datasets at once.
-func (l *load) extract(ctx context.Context) error {
-	l.track.enter(Extraction)
+func (l *load) extract(ctx context.Context, source func(name string) connector.Source) error {
 	datasets := l.object.table.Datasets
 	extractions := make([]*extraction, len(datasets))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, d := range datasets {
 		y := &yield{label: fmt.Sprintf("dataset %d (%s)", i+1, d.Source), definition: &l.definition.Datasets[i], cursor: d.CursorColumns()}
 		l.yields = append(l.yields, y)
-		extractions[i] = &extraction{load: l, yield: y, dataset: d}
+		extractions[i] = &extraction{load: l, yield: y, dataset: d, source: source(d.Source)}
 		group.Go(func() error {
 			err := guarded(func() error { return extractions[i].run(groupCtx) })
 			if err != nil && len(datasets) > 1 {
@@ -69,7 +68,7 @@ func (e *extraction) run(ctx context.Context) (err error) {
 	}
 	defer os.RemoveAll(e.request.TempDir)
 	err = retry(ctx, e.request.Logger, func() (err error) {
-		session, err := e.job.sources[e.dataset.Source].Open(ctx, e.request)
+		session, err := e.source.Open(ctx, e.request)
 		if err == nil {
 			e.session = session
 		}
@@ -80,7 +79,7 @@ func (e *extraction) run(ctx context.Context) (err error) {
 		err = restart(ctx, e.request.Logger, func() error { return e.readAll(ctx) }, func() error { return e.startOver(ctx) })
 	}
 	// Only a load that can remove no row takes an absence for nothing new.
-	harmless := e.dataset.IsIncremental() && (!e.draft.Full() || e.previous == nil && !e.askedForFull())
+	harmless := e.dataset.IsIncremental() && (!e.full || e.previous == nil && !e.askedForFull())
 	if errors.Is(err, connector.ErrNoData) && harmless {
 		e.track.note(err.Error())
 		e.description, e.yield.columns, e.harvest = connector.Description{}, nil, harvest{}
@@ -94,8 +93,8 @@ func (e *extraction) newRequest(ctx context.Context) (_ connector.Request, err e
 	req := connector.Request{
 		Object: e.object.name, Job: j.id, Started: j.started,
 		Table: e.tableWithOverrides(), Dataset: e.dataset,
-		Incremental: !e.draft.Full() && e.dataset.IsIncremental() && def.Columns != nil,
-		Stored:      e.storedColumns(), Variables: j.plan.Variables, ReadOnly: j.readOnly, Workers: j.plan.Workers,
+		Incremental: !e.full && e.dataset.IsIncremental() && def.Columns != nil,
+		Stored:      e.storedColumns(), Variables: j.plan.Variables, ReadOnly: j.readOnly, DryRun: j.plan.DryRun, Workers: j.plan.Workers,
 		Note: e.track.note, Logger: j.plan.Logger.With("job", j.id, "object", e.object.name),
 	}
 	var saved map[string]string
@@ -105,8 +104,8 @@ func (e *extraction) newRequest(ctx context.Context) (_ connector.Request, err e
 		}
 	}
 	req.State = connector.NewState(saved)
-	if finished := e.draft.Finished(def.ID); len(finished) > 0 {
-		req.Resume = finished[0].Token
+	if !req.DryRun && len(e.draft.Finished(def.ID)) > 0 {
+		req.Resume = e.draft.Finished(def.ID)[0].Token
 	}
 	req.TempDir, err = os.MkdirTemp(j.tempDir, "dataset-")
 	return req, err
@@ -115,12 +114,12 @@ func (e *extraction) newRequest(ctx context.Context) (_ connector.Request, err e
 // tableWithOverrides returns the table with the overrides of earlier loads too.
 func (l *load) tableWithOverrides() schema.Table {
 	table := l.object.table
-	table.Columns = slices.Clone(table.Columns)
+	table.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c schema.Column) bool { return c.Generated != "" })
 	for name, t := range l.definition.Types {
 		at := slices.IndexFunc(table.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
 		if at >= 0 {
 			table.Columns[at].Type = t
-		} else if stored := l.column(name); stored != "" {
+		} else if stored := l.column(name); stored != "" && !l.generates(name) {
 			table.Columns = append(table.Columns, schema.Column{Name: stored, Type: t})
 		}
 	}
@@ -128,7 +127,7 @@ func (l *load) tableWithOverrides() schema.Table {
 }
 
 func (e *extraction) readAll(ctx context.Context) error {
-	if err := e.describe(ctx); err != nil {
+	if err := e.describe(ctx); err != nil || e.request.DryRun {
 		return err
 	}
 	var chunks []connector.Chunk
@@ -162,53 +161,17 @@ func (e *extraction) startOver(ctx context.Context) error {
 }
 
 func (e *extraction) describe(ctx context.Context) error {
+	var d connector.Description
 	err := retry(ctx, e.request.Logger, func() (err error) {
-		e.description, err = e.session.Describe(ctx)
+		d, err = e.session.Describe(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if e.yield.columns, err = e.fileColumns(e.description); err != nil {
-		return err
-	}
-	table := e.object.table
-	key := table.KeyFor(e.description.Key)
-	if !e.dataset.IsIncremental() && table.Incremental() {
+	if table := e.object.table; !e.dataset.IsIncremental() && table.Incremental() {
 		// Beside incremental datasets it is read whole every time.
-		e.description.Rereads, e.description.Replaces = len(key) > 0, len(key) == 0
+		d.Rereads, d.Replaces = len(table.Key) > 0, len(table.Key) == 0
 	}
-	if e.description.Rereads && len(key) == 0 && !table.Append && !table.OverwritePartitions {
-		return errors.New("there is no key to merge changed rows on; set key, or append: true to keep every row")
-	}
-	if !e.draft.Full() {
-		if err := e.checkKey(key); err != nil {
-			return err
-		}
-	}
-	return e.checkColumns(e.yield, key)
-}
-
-// checkColumns makes sure, before any row is read, that a yield has the columns
-// that the table's settings name.
-func (l *load) checkColumns(y *yield, key []string) error {
-	needed := map[string][]string{"key": key}
-	if name := l.object.table.LatestBy; name != "" {
-		if len(key) == 0 {
-			return errors.New("latest_by needs a key")
-		}
-		needed["latest_by"] = []string{name}
-	}
-	for _, setting := range []string{"key", "latest_by"} {
-		for _, name := range needed[setting] {
-			at := laketype.Index(y.columns, name)
-			if at < 0 {
-				return fmt.Errorf("%s: there is no column %q; the columns are %s", setting, name, strings.Join(fieldNames(y.columns), ", "))
-			}
-			if dt := y.columns.Field(at).Type; laketype.Nested(dt) {
-				return fmt.Errorf("%s: column %q is %s; choose a column of single values", setting, name, laketype.Name(dt))
-			}
-		}
-	}
-	return l.checkFixedColumns(y)
+	return e.accept(e.yield, d)
 }

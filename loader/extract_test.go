@@ -189,7 +189,7 @@ func TestFullLoadThatCannotResumeSaysSo(t *testing.T) {
 		t.Errorf("notes %q", r.Notes)
 	}
 	s.expect("id", "3")
-	if files := filesOf(t, s.Lake, "sales.orders"); len(files) != 2 {
+	if files := folderOf(t, s.Lake, "sales.orders"); len(files) != 2 {
 		t.Errorf("files %q, want one of rows and one log entry", files)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakelift/lakelift/connector"
@@ -21,10 +20,18 @@ type job struct {
 	plan    LoadPlan
 	id      string
 	started time.Time
+
+	// objects are all of the plan's. Loads are those that the job includes, and
+	// units the same in the order of loading.
+	objects objects
 	loads   []*load
+	units   []unit
 
 	// readOnly asks the sources to change nothing; see [Verify].
 	readOnly bool
+
+	// offline makes a dry run trust the lake for a table's columns; see [Lineage].
+	offline bool
 
 	sources map[string]connector.Source
 	tempDir string
@@ -33,7 +40,7 @@ type job struct {
 	progress sync.Mutex
 }
 
-func newJob(_ context.Context, plan LoadPlan) (*job, error) {
+func newJob(plan LoadPlan) (*job, error) {
 	if plan.Lake == nil {
 		return nil, planError(errors.New("it has no Lake"))
 	}
@@ -46,15 +53,19 @@ func newJob(_ context.Context, plan LoadPlan) (*job, error) {
 		return nil, err
 	}
 	j := &job{plan: plan, id: id.String(), started: time.Now(), workers: semaphore.NewWeighted(int64(plan.Workers))}
-	for _, o := range objectsOf(plan.Schemas) {
-		if plan.selects(o) {
-			j.loads = append(j.loads, &load{job: j, object: o, track: newTracker(j, o.name)})
+	j.objects = objectsOf(plan.Schemas)
+	for _, o := range j.objects.all {
+		if j.objects.selects(plan.Only, o) {
+			j.loads = append(j.loads, &load{job: j, object: o, track: newTracker(j, o)})
 		}
 	}
 	return j, nil
 }
 
 func (j *job) run(ctx context.Context) (_ *Report, err error) {
+	if err := j.order(ctx); err != nil {
+		return nil, err
+	}
 	if j.tempDir, err = os.MkdirTemp(j.plan.TempDir, "lakelift-"); err != nil {
 		return nil, fmt.Errorf("make a folder for temporary files: %w", err)
 	}
@@ -62,15 +73,14 @@ func (j *job) run(ctx context.Context) (_ *Report, err error) {
 	endSources := j.beginSources()
 	defer endSources()
 
-	var group errgroup.Group
-	group.SetLimit(j.plan.Parallel)
-	for _, l := range j.loads {
-		group.Go(func() error {
-			l.run(ctx)
-			return nil
-		})
+	switch {
+	case j.plan.DryRun:
+		j.rehearseAll(ctx)
+	case j.plan.Atomic:
+		j.transact(ctx, j.loads)
+	default:
+		j.schedule(j.units, func(u unit) { j.transact(ctx, u) })
 	}
-	_ = group.Wait() // each load keeps its own error
 	return j.report()
 }
 
@@ -94,7 +104,7 @@ func (j *job) beginSources() (end func()) {
 }
 
 func (j *job) report() (*Report, error) {
-	report := &Report{Job: j.id, Mode: j.plan.Mode, Started: j.started, Duration: time.Since(j.started)}
+	report := &Report{Job: j.id, Mode: j.plan.Mode, DryRun: j.plan.DryRun, Started: j.started, Duration: time.Since(j.started)}
 	var errs []error
 	for _, l := range j.loads {
 		report.Objects = append(report.Objects, l.track.report)

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,17 +15,27 @@ import (
 
 // load is one object's way through one job.
 type load struct {
-	job    *job
-	object *object
-	track  *tracker
-	lease  *storage.Lease
+	job         *job
+	object      *object
+	track       *tracker
+	transaction *transaction
+
+	// What it reads, and so which loads it comes after.
+	fullScript, incrementalScript script
+	after                         []*load
+	group                         int
+	inCycle                       bool
 
 	// previous is the object's latest version, or nil, and saved its definition.
 	previous *storage.Version
 	saved    definition
 
-	// definition is what this load will save.
+	// The next version: whether it starts from no rows, or else from which
+	// files, and its definition and shape.
+	full       bool
+	stored     []storage.File
 	definition definition
+	shape      storage.Shape
 	draft      *storage.Draft
 
 	// yields hold what each dataset brought, in source order.
@@ -37,66 +48,48 @@ type load struct {
 
 	// acknowledgers are told of the commit.
 	acknowledgers []connector.Acknowledger
+
+	// lineage is found by a rehearsal: the inputs of each column.
+	lineage map[string][]string
+
+	// How it stands. A blocked load holds its dependents back, as a failed one does.
+	status      Status
+	err         error
+	unpublished error
+	blocked     bool
 }
 
-// errSkipped ends a load that has nothing to do. A note says why.
-var errSkipped = errors.New("skipped")
+// prepared is the status of a load that only waits for the commit.
+const prepared Status = "prepared"
 
-func (l *load) run(ctx context.Context) {
-	err := guarded(func() error { return l.leased(ctx) })
-	status := Failed
-	switch {
-	case errors.Is(err, errSkipped):
-		status, err = Skipped, nil
-	case err == nil && !l.draft.Changed():
-		status = UpToDate
-	case err == nil || errors.Is(err, storage.ErrUnpublished):
-		status = Loaded
-	case ctx.Err() != nil:
-		status, err = Interrupted, context.Cause(ctx)
-	}
-	l.finish(ctx, status, err)
-}
+// These end a load that has nothing to do.
+var (
+	errSkipped  = errors.New("skipped")
+	errUpToDate = errors.New("up to date")
+)
 
-func (l *load) leased(ctx context.Context) (err error) {
-	names := []string{l.object.name, l.badRecordsName()}
-	ctx, l.lease, err = l.job.plan.Lake.Lease(ctx, names, func() { l.track.enter(Queued) })
-	if err != nil {
-		return err
-	}
-	defer l.lease.Release(ctx)
-	defer func() {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		l.endDrafts(ctx, err)
-	}()
-	if err := l.prepare(ctx); err != nil {
-		return err
-	}
-	l.track.enter(Commit)
-	if err := l.lease.Commit(ctx, l.drafts()...); err != nil {
-		return fmt.Errorf("commit: %w", err)
-	}
-	l.acknowledge(ctx)
-	return nil
-}
-
-// prepare builds the object's next version.
+// prepare builds the object's next version. Its transaction commits it, alone or
+// with others.
 func (l *load) prepare(ctx context.Context) error {
 	if err := l.begin(ctx); err != nil {
 		return err
 	}
-	if err := l.extract(ctx); err != nil {
+	if err := l.produce(ctx); err != nil {
 		return err
 	}
 	l.track.enter(Compaction)
 	if err := l.reshape(ctx); err != nil {
 		return err
 	}
+	if err := l.screen(ctx); err != nil {
+		return err
+	}
 	arrived, err := l.deduplicate(ctx)
 	if err != nil {
-		return fmt.Errorf("deduplicate: %w", err)
+		return err
+	}
+	if err := l.check(ctx, arrived); err != nil {
+		return err
 	}
 	if arrived, err = l.partition(ctx, arrived); err != nil {
 		return err
@@ -105,35 +98,43 @@ func (l *load) prepare(ctx context.Context) error {
 	return l.seal(ctx)
 }
 
+// produce fills the load's yields.
+func (l *load) produce(ctx context.Context) error {
+	if l.object.kind == KindTable {
+		l.track.enter(Extraction)
+		return l.extract(ctx, func(d string) connector.Source { return l.job.sources[d] })
+	}
+	l.track.enter(Transformation)
+	return l.transform(ctx)
+}
+
 func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
 	table := l.object.table
-	merge := compaction.Load{LatestBy: l.column(table.LatestBy), TrustKey: table.TrustKey}
+	merge := compaction.Load{LatestBy: l.column(table.LatestBy), SoftDelete: l.column(table.SoftDelete), TrustKey: table.TrustKey}
 	if table.OverwritePartitions {
 		merge.Overwrite = l.partitions()
 	}
 	for _, y := range l.yields {
 		merge.Datasets = append(merge.Datasets, l.merging(y))
 	}
-	var result compaction.Result
-	err := l.job.withIndex(ctx, func(limits compaction.Limits) (err error) {
-		result, err = compaction.Deduplicate(ctx, l.draft, merge, limits)
-		return err
-	})
+	result, err := l.job.deduplicate(ctx, l.draft, merge)
+	if err != nil {
+		return nil, err
+	}
 	l.track.update(func(r *ObjectReport) {
 		r.Inserted, r.Updated, r.Deleted = result.Inserted, result.Updated, result.Deleted
 		r.Duplicates, r.Unchanged, r.FilesRewritten = result.Duplicates, result.Unchanged, result.Rewritten
 	})
-	return result.Files, err
-}
-
-// withIndex runs work with a share of the budget for an index and for the files
-// that its workers have open.
-func (j *job) withIndex(ctx context.Context, work func(compaction.Limits) error) error {
-	return j.plan.Memory.with(ctx, indexMemory+int64(j.plan.Workers)*fileMemory, func(granted int64) error {
-		index := min(indexMemory, granted*2/3)
-		workers := min(j.plan.Workers, max(int((granted-index)/fileMemory), 2))
-		return work(compaction.Limits{Memory: max(index/2, 1), Workers: workers, TempDir: j.tempDir})
-	})
+	if l.inherits() {
+		// Generated columns were computed before the rows had all their values.
+		if err := l.generate(ctx, result.Files); err != nil {
+			return nil, err
+		}
+	}
+	if l.object.kind == KindHistory {
+		return l.closeHistory(ctx, result.Files)
+	}
+	return result.Files, nil
 }
 
 // seal puts into the draft what is committed beside the rows.
@@ -144,10 +145,26 @@ func (l *load) seal(ctx context.Context) error {
 	if err := l.saveDefinition(); err != nil {
 		return err
 	}
-	if l.draft.Changed() {
-		l.track.update(func(r *ObjectReport) { r.FilesWritten, r.Bytes = len(l.draft.Arrived()), l.draft.BytesWritten() })
-	}
+	l.track.update(func(r *ObjectReport) { r.FilesWritten, r.Bytes = len(l.draft.Arrived()), l.draft.BytesWritten() })
 	return l.storeBadRecords(ctx)
+}
+
+func (l *load) engine() connector.Engine { return l.job.plan.Engine }
+
+// settle notes how a step that could end the load came out.
+func (l *load) settle(ctx context.Context, err error) {
+	switch l.err = nil; {
+	case err == nil:
+		l.status = prepared
+	case errors.Is(err, errUpToDate):
+		l.status = UpToDate
+	case errors.Is(err, errSkipped):
+		l.status, l.blocked = Skipped, l.previous == nil && l.object.stored()
+	case ctx.Err() != nil && !errors.Is(context.Cause(ctx), storage.ErrLeaseLost):
+		l.status, l.err = Interrupted, context.Cause(ctx)
+	default:
+		l.status, l.err = Failed, cmp.Or(context.Cause(ctx), err)
+	}
 }
 
 func (l *load) drafts() []*storage.Draft {
@@ -156,9 +173,9 @@ func (l *load) drafts() []*storage.Draft {
 
 // endDrafts clears away what was not committed. A load that was cut short, and
 // not wrong, leaves its finished chunks to the next job.
-func (l *load) endDrafts(ctx context.Context, err error) {
+func (l *load) endDrafts(ctx context.Context) {
 	for _, d := range l.drafts() {
-		if ctx.Err() != nil || connector.IsTransient(err) || errors.Is(err, connector.ErrRestart) {
+		if ctx.Err() != nil || connector.IsTransient(l.err) || errors.Is(l.err, connector.ErrRestart) {
 			d.Abandon(ctx)
 		} else {
 			d.Discard(ctx)
@@ -168,27 +185,28 @@ func (l *load) endDrafts(ctx context.Context, err error) {
 
 func (l *load) acknowledge(ctx context.Context) {
 	for _, a := range l.acknowledgers {
-		if err := a.Acknowledge(ctx); err != nil {
+		if err := guarded(func() error { return a.Acknowledge(ctx) }); err != nil {
 			l.track.note(fmt.Sprintf("the source was not told of the commit: %v", err))
 		}
 	}
 }
 
-func (l *load) finish(ctx context.Context, status Status, err error) {
-	latest := l.previous
-	if status == Loaded {
-		committed := l.draft.Version()
-		latest = &committed
+func (l *load) finish(ctx context.Context) {
+	latest, err := l.job.plan.Lake.Latest(context.WithoutCancel(ctx), l.object.name)
+	if l.status == Loaded {
+		latest, err = l.draft.Version(), nil
 	}
 	l.track.update(func(r *ObjectReport) {
-		if latest != nil {
+		if err == nil {
 			r.Version, r.Rows = latest.Number, latest.Rows
 		}
-		if status == Failed || status == Interrupted {
-			r.Inserted, r.Updated, r.Deleted, r.SetAside = 0, 0, 0, 0
-			r.FilesWritten, r.FilesRewritten, r.Bytes, r.ColumnChanges = 0, 0, 0, nil
+		if l.status != Loaded {
+			r.Inserted, r.Updated, r.Deleted, r.FilesWritten, r.FilesRewritten, r.Bytes = 0, 0, 0, 0, 0, 0
+		}
+		if l.err != nil || l.blocked {
+			r.SetAside, r.ColumnChanges = 0, nil
 		}
 	})
-	l.track.finish(status, err)
-	l.job.plan.Logger.InfoContext(ctx, "object done", "job", l.job.id, "object", l.object.name, "status", status, "error", err)
+	l.track.finish(l.status, cmp.Or(l.err, l.unpublished))
+	l.job.plan.Logger.InfoContext(ctx, "object done", "job", l.job.id, "object", l.object.name, "status", l.status, "error", l.err)
 }

@@ -92,8 +92,8 @@ func snapshot(t *testing.T, lake *storage.Lake, object string) *storage.Snapshot
 	return s
 }
 
-// filesOf lists everything in an object's folder.
-func filesOf(t *testing.T, lake *storage.Lake, object string) (names []string) {
+// folderOf lists everything in an object's folder.
+func folderOf(t *testing.T, lake *storage.Lake, object string) (names []string) {
 	t.Helper()
 	err := fs.WalkDir(os.DirFS(snapshot(t, lake, object).Location()), ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
@@ -150,14 +150,14 @@ func TestNothingNewCommitsNothing(t *testing.T) {
 	s := newShop(t, orders)
 	s.Set("orders", "id,status", "1,open")
 	s.run()
-	before := filesOf(t, s.Lake, "sales.orders")
+	before := folderOf(t, s.Lake, "sales.orders")
 	expectCounts(t, s.run(), "up to date: 0 read, 0 inserted, 0 updated, 0 duplicates, 0 unchanged, 0 deleted")
 	s.Add("orders", "id,status", "1,open")
 	expectCounts(t, s.run(), "up to date: 1 read, 0 inserted, 0 updated, 0 duplicates, 1 unchanged, 0 deleted")
 	if r := s.run(); r.Read != 0 {
 		t.Errorf("the state did not advance: %d rows were read again", r.Read)
 	}
-	if after := filesOf(t, s.Lake, "sales.orders"); !slices.Equal(before, after) {
+	if after := folderOf(t, s.Lake, "sales.orders"); !slices.Equal(before, after) {
 		t.Errorf("the files changed from %q to %q", before, after)
 	}
 }
@@ -179,7 +179,7 @@ func TestOneUpdateRewritesOneFileOfTwenty(t *testing.T) {
 	if r := s.run(); r.FilesRewritten != 1 || r.FilesWritten != 1 {
 		t.Errorf("%d files were rewritten and %d written, want one of each", r.FilesRewritten, r.FilesWritten)
 	}
-	rewritten := slices.DeleteFunc(filesOf(t, s.Lake, "sales.orders"), func(name string) bool { return !strings.HasPrefix(name, "_rewritten/") })
+	rewritten := slices.DeleteFunc(folderOf(t, s.Lake, "sales.orders"), func(name string) bool { return !strings.HasPrefix(name, "_rewritten/") })
 	if after := snapshot(t, s.Lake, "sales.orders"); len(before.Files) != 20 || len(after.Files) != 21 || len(rewritten) != 1 {
 		t.Errorf("%d files became %d, with %q rewritten", len(before.Files), len(after.Files), rewritten)
 	}
@@ -244,7 +244,7 @@ func TestFailedObjectCommitsNothingAndOthersGoOn(t *testing.T) {
 	s.Set("orders", "id,status", "1,open")
 	s.Set("returns", "id", "1")
 	s.run()
-	before := filesOf(t, s.Lake, "sales.orders")
+	before := folderOf(t, s.Lake, "sales.orders")
 	s.Add("orders", "id,status", "1,paid")
 	s.Add("returns", "id", "2")
 	broken := errors.New("the line is down")
@@ -254,7 +254,7 @@ func TestFailedObjectCommitsNothingAndOthersGoOn(t *testing.T) {
 	}
 	s.expect("id,status", "1,open")
 	loadertest.Expect(t, s.Lake, "sales.returns", "id", "1", "2")
-	if after := filesOf(t, s.Lake, "sales.orders"); !slices.Equal(before, after) {
+	if after := folderOf(t, s.Lake, "sales.orders"); !slices.Equal(before, after) {
 		t.Errorf("the failed load left %q, before it there was %q", after, before)
 	}
 	s.Fail("orders", nil)

@@ -1,30 +1,206 @@
 package loader
 
 import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/schema"
 )
 
-// object is anything in a plan that has a name in the lake.
+// Kind is what sort of thing an object is.
+type Kind string
+
+// The kinds of object.
+const (
+	KindTable     Kind = "table"
+	KindMV        Kind = "mv"
+	KindSQLTable  Kind = "sql table"
+	KindHistory   Kind = "history"
+	KindSnapshots Kind = "snapshots"
+	KindAlias     Kind = "alias"
+	KindRemote    Kind = "remote table"
+)
+
+// object is anything in a plan that has a name.
 type object struct {
 	schema string
 	name   string // schema.object
+	kind   Kind
 
-	// table says how its rows are kept.
+	// table says how its rows are kept. A derived object has one dataset, which
+	// names no source.
 	table schema.Table
-}
 
-func objectsOf(schemas []schema.Schema) (all []*object) {
-	for _, s := range schemas {
-		for _, t := range s.Tables {
-			all = append(all, &object{schema: s.Name, name: s.Name + "." + t.Name, table: t})
-		}
-	}
-	return all
+	// mv is set for an MV or a SQL table, and remote for a remote table.
+	mv     schema.MV
+	remote schema.RemoteTable
+
+	// of names the object that an alias stands for, or whose past is kept.
+	of string
 }
 
 func (o *object) is(name string) bool { return strings.EqualFold(o.name, name) }
 
-// in reports whether name is the object's, or its schema's.
-func (o *object) in(name string) bool { return o.is(name) || strings.EqualFold(o.schema, name) }
+// keepsPast reports whether the object is another's history or snapshots.
+func (o *object) keepsPast() bool { return o.kind == KindHistory || o.kind == KindSnapshots }
+
+// stored reports whether the object has rows of its own in the lake.
+func (o *object) stored() bool { return o.kind != KindAlias && o.kind != KindRemote }
+
+// owner names the object with which this one is selected and committed.
+func (o *object) owner() string {
+	if o.keepsPast() {
+		return o.of
+	}
+	return o.name
+}
+
+func (o *object) needsEngine() bool {
+	return o.mv.SQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0
+}
+
+// objects are all of a plan's, in its order.
+type objects struct {
+	all    []*object
+	byName map[string]*object
+}
+
+func objectsOf(schemas []schema.Schema) objects {
+	set := objects{byName: map[string]*object{}}
+	for _, s := range schemas {
+		for _, t := range s.Tables {
+			set.addStored(&object{schema: s.Name, kind: KindTable, table: t})
+		}
+		for _, mv := range s.MVs {
+			set.addStored(view(s.Name, KindMV, mv))
+		}
+		for _, t := range s.SQLTables {
+			set.addStored(view(s.Name, KindSQLTable, t.MV()))
+		}
+		for _, a := range s.Aliases {
+			set.add(&object{schema: s.Name, kind: KindAlias, table: schema.Table{Name: a.Name, Key: a.Key}, of: qualify(s.Name, a.Of)})
+		}
+		for _, r := range s.RemoteTables {
+			set.add(&object{schema: s.Name, kind: KindRemote, table: schema.Table{Name: r.Name}, remote: r})
+		}
+	}
+	return set
+}
+
+func view(schemaName string, kind Kind, mv schema.MV) *object {
+	table := mv.Table()
+	table.Datasets = []schema.Dataset{{Incremental: mv.IncrementalSQL != ""}}
+	return &object{schema: schemaName, kind: kind, table: table, mv: mv}
+}
+
+func qualify(schemaName, name string) string {
+	if strings.Contains(name, ".") {
+		return name
+	}
+	return schemaName + "." + name
+}
+
+func (s *objects) add(o *object) {
+	o.name = o.schema + "." + o.table.Name
+	s.all, s.byName[strings.ToLower(o.name)] = append(s.all, o), o
+}
+
+func (s *objects) addStored(o *object) {
+	s.add(o)
+	past := func(kind Kind, suffix string) {
+		s.add(&object{schema: o.schema, kind: kind, of: o.name, table: schema.Table{
+			Name: o.table.Name + suffix, Datasets: []schema.Dataset{{Incremental: true}},
+			Append: true, DisableFullLoad: true, Group: o.table.Group, OnFailure: o.table.OnFailure,
+		}})
+	}
+	if o.table.History {
+		past(KindHistory, schema.HistorySuffix)
+	}
+	if o.table.Snapshots != "" {
+		past(KindSnapshots, schema.SnapshotsSuffix)
+	}
+}
+
+// find returns the object of a name, or nil.
+func (s objects) find(name string) *object { return s.byName[strings.ToLower(name)] }
+
+// selects reports whether a job that is limited to the names includes o.
+func (s objects) selects(names []string, o *object) bool {
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+		named := s.find(name)
+		return strings.EqualFold(o.schema, name) || named != nil && named.owner() == o.owner()
+	})
+}
+
+// target follows aliases to the name that has the rows.
+func (s objects) target(name string) (string, error) {
+	for range len(s.all) + 1 {
+		o := s.find(name)
+		if o == nil {
+			return name, nil
+		}
+		if o.kind != KindAlias {
+			return o.name, nil
+		}
+		name = o.of
+	}
+	return "", fmt.Errorf("the alias %s leads back to itself", name)
+}
+
+// aspect is which of an object's rows a script means.
+type aspect int
+
+const (
+	currentRows aspect = iota
+	changedRows        // orders$changed
+	removedRows        // orders$removed
+	earlierRows        // orders$v12
+)
+
+// reference is an input as a script names it.
+type reference struct {
+	name    connector.ObjectName
+	object  string // that has the rows
+	aspect  aspect
+	version int64 // for earlierRows
+}
+
+var aspectSuffix = regexp.MustCompile(`(?i)^(.+)\$(?:(changed)|(removed)|v(\d{1,18}))$`)
+
+func (s objects) refer(name connector.ObjectName) reference {
+	ref := reference{name: name, object: name.String()}
+	if m := aspectSuffix.FindStringSubmatch(ref.object); m != nil && s.find(ref.object) == nil {
+		switch ref.object = m[1]; {
+		case m[2] != "":
+			ref.aspect = changedRows
+		case m[3] != "":
+			ref.aspect = removedRows
+		default:
+			ref.aspect = earlierRows
+			ref.version, _ = strconv.ParseInt(m[4], 10, 64) // 18 digits fit
+		}
+	}
+	ref.object, _ = s.target(ref.object) // a valid plan has no loop of aliases
+	return ref
+}
+
+// named returns the plan's spelling of the object that a script names.
+func (s objects) named(name connector.ObjectName) string {
+	text := name.String()
+	if m := aspectSuffix.FindStringSubmatch(text); m != nil && s.find(text) == nil {
+		text = m[1]
+	}
+	if o := s.find(text); o != nil {
+		return o.name
+	}
+	return text
+}
+
+func objectName(name string) connector.ObjectName {
+	schemaName, object, _ := strings.Cut(name, ".")
+	return connector.ObjectName{Schema: schemaName, Object: object}
+}

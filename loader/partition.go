@@ -23,7 +23,7 @@ func (l *load) withPartitionColumns(columns *arrow.Schema) (*arrow.Schema, error
 	for _, level := range levels {
 		at := laketype.Index(columns, level.Column)
 		if at < 0 {
-			return nil, fmt.Errorf("partition_by: there is no column %q; the columns are %s", level.Column, strings.Join(fieldNames(columns), ", "))
+			return nil, noColumn("partition_by", level.Column, columns)
 		}
 		dt, err := partition.Type(level, fields[at].Type)
 		if err != nil {
@@ -70,11 +70,11 @@ func (l *load) partition(ctx context.Context, files []storage.File) (sorted []st
 }
 
 func (l *load) partitionDataset(ctx context.Context, files []storage.File, limits compaction.Limits) ([]storage.File, error) {
-	whole := l.draft.Shape().Schema
-	read := arrow.NewSchema(slices.DeleteFunc(whole.Fields(), func(f arrow.Field) bool { return l.derivesPartition(f.Name) }), nil)
+	whole := l.shape.Schema
+	read := withoutColumns(whole, l.derivesPartition)
 	sorter := partition.NewSorter(partition.NewRouter(l.partitions()), limits.Memory, limits.TempDir)
 	defer sorter.Close()
-	for rows, err := range l.draft.Read(ctx, read, files...) {
+	for rows, err := range l.draft.Read(ctx, read, storage.AllRows(files...)...) {
 		if err == nil {
 			err = sorter.Add(rows)
 		}
@@ -120,7 +120,7 @@ func (l *load) writePartition(ctx context.Context, w *storage.Writer, sorter *pa
 
 // derivePartitions returns rows with all of the table's columns.
 func (l *load) derivePartitions(rows arrow.Record) (_ arrow.Record, err error) {
-	whole := l.draft.Shape().Schema
+	whole := l.shape.Schema
 	columns := make([]arrow.Array, whole.NumFields())
 	for i, column := range rows.Columns() {
 		columns[laketype.Index(whole, rows.ColumnName(i))] = column

@@ -69,7 +69,7 @@ func TestManyPartitionsGetAFileEachUnderATinyBudget(t *testing.T) {
 		t.Errorf("%d files, want 40", r.FilesWritten)
 	}
 	s.expect("id,shop", rows...)
-	if files := filesOf(t, s.Lake, "sales.orders"); len(files) != 41 {
+	if files := folderOf(t, s.Lake, "sales.orders"); len(files) != 41 {
 		t.Errorf("%d files are left, want 40 and a log entry", len(files))
 	}
 }

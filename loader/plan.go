@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/schema"
@@ -38,6 +40,20 @@ type LoadPlan struct {
 	// Reset names objects, as schema.object, that get a full load whatever the
 	// mode, and even if they are protected from one.
 	Reset []string
+
+	// Atomic commits all of the job's objects at once, or none. Delta readers
+	// outside Lakelift still see each table switch by itself.
+	Atomic bool
+
+	// DryRun changes nothing and runs no Pre-SQL. It connects, checks columns
+	// and compiles every script, and reports the order and each kind of load.
+	DryRun bool
+
+	// OpenStore opens the location of a remote table that is a URL.
+	OpenStore func(ctx context.Context, url string) (storage.Store, error)
+
+	// Now is the clock for history, snapshots and :last_load. Nil means [time.Now].
+	Now func() time.Time
 
 	// Parallel is how many objects load at once. Zero means 4.
 	Parallel int
@@ -95,6 +111,9 @@ func (p LoadPlan) withDefaults() LoadPlan {
 	if p.FileSize == 0 {
 		p.FileSize = storage.DefaultFileSize
 	}
+	if p.Now == nil {
+		p.Now = time.Now
+	}
 	if p.Logger == nil {
 		p.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -112,25 +131,38 @@ func (p LoadPlan) Validate() error {
 		problems = append(problems, errors.New("the numbers of parallel objects and of workers, and the file size, cannot be negative"))
 	}
 	objects := objectsOf(p.Schemas)
-	for _, o := range objects {
+	return planError(slices.Concat(problems, p.referenceProblems(objects), p.selectionProblems(objects))...)
+}
+
+func (p LoadPlan) referenceProblems(objects objects) (problems []error) {
+	for _, o := range objects.all {
 		for _, d := range o.table.Datasets {
 			if d.Source != "" && p.Sources[d.Source] == nil {
 				problems = append(problems, fmt.Errorf("%s: there is no source %q; the plan has: %s",
 					o.name, d.Source, strings.Join(slices.Sorted(maps.Keys(p.Sources)), ", ")))
 			}
 		}
+		if _, err := objects.target(o.name); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", o.name, err))
+		}
 	}
+	return problems
+}
+
+func (p LoadPlan) selectionProblems(objects objects) (problems []error) {
 	for _, name := range p.Only {
-		if !slices.ContainsFunc(objects, func(o *object) bool { return o.in(name) }) {
+		if o := objects.find(name); o != nil && !o.stored() {
+			problems = append(problems, fmt.Errorf("%s stores no rows, being of the kind %s, so it cannot be loaded", o.name, o.kind))
+		} else if o == nil && !slices.ContainsFunc(p.Schemas, func(s schema.Schema) bool { return strings.EqualFold(s.Name, name) }) {
 			problems = append(problems, fmt.Errorf("the plan has no schema or object %q", name))
 		}
 	}
 	for _, name := range p.Reset {
-		if !slices.ContainsFunc(objects, func(o *object) bool { return o.is(name) && p.selects(o) }) {
-			problems = append(problems, fmt.Errorf("cannot reset %q: name an object of this job, as schema.object", name))
+		if o := objects.find(name); o == nil || !o.stored() || !objects.selects(p.Only, o) {
+			problems = append(problems, fmt.Errorf("cannot reset %q: name an object that this job loads, as schema.object", name))
 		}
 	}
-	return planError(problems...)
+	return problems
 }
 
 func planError(problems ...error) error {
@@ -138,8 +170,4 @@ func planError(problems ...error) error {
 		return fmt.Errorf("%w:\n%w", ErrPlan, err)
 	}
 	return nil
-}
-
-func (p LoadPlan) selects(o *object) bool {
-	return len(p.Only) == 0 || slices.ContainsFunc(p.Only, o.in)
 }

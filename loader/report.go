@@ -11,10 +11,12 @@ type Report struct {
 	Job  string `json:"job"`
 	Mode Mode   `json:"mode"`
 
+	DryRun bool `json:"dry_run,omitempty"`
+
 	Started  time.Time     `json:"started"`
 	Duration time.Duration `json:"duration_ns"`
 
-	// Objects are in the plan's order.
+	// Objects are in the order of loading.
 	Objects []ObjectReport `json:"objects"`
 }
 
@@ -33,6 +35,7 @@ func (r *Report) Object(name string) ObjectReport {
 type ObjectReport struct {
 	// Object is the name, as schema.object.
 	Object string `json:"object"`
+	Kind   Kind   `json:"kind"`
 	Status Status `json:"status"`
 
 	// Mode is the kind of load that the object got.
@@ -94,6 +97,12 @@ const (
 
 	// Skipped says that the object was left alone. A note says why.
 	Skipped Status = "skipped"
+
+	// Pending says that it is still due, once an input that failed is loaded.
+	Pending Status = "pending"
+
+	// Planned says that a dry run found nothing wrong.
+	Planned Status = "planned"
 
 	// Failed says that nothing was committed.
 	Failed Status = "failed"

@@ -1,62 +1,96 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
 
-// reshape settles the table's columns, and converts the files, stored or new,
-// that hold one of them in another type or spelling. Delta readers have no
-// agreed way to read a column that has widened, so there is no cheaper one.
+// reshape gives the draft its columns, and the files all that they need of them.
 func (l *load) reshape(ctx context.Context) error {
+	if err := l.settleShape(ctx); err != nil {
+		return err
+	}
+	l.draft.SetShape(l.shape)
+	if err := l.convertFiles(ctx); err != nil {
+		return err
+	}
+	return l.generateParts(ctx)
+}
+
+func (l *load) settleShape(ctx context.Context) error {
 	columns, err := l.mergeColumns()
 	if err != nil {
+		return err
+	}
+	if columns, err = l.withGeneratedColumns(ctx, columns); err != nil {
 		return err
 	}
 	if columns, err = l.withPartitionColumns(columns); err != nil {
 		return err
 	}
-	l.draft.SetShape(storage.Shape{Schema: columns})
-	shape := storage.Shape{Schema: columns, Key: l.key()}
+	l.shape = annotated(columns, l.object.table)
+	l.shape.Key = l.key()
 	for _, level := range l.partitions() {
-		shape.PartitionColumns = append(shape.PartitionColumns, l.column(level.Name()))
-	}
-	l.draft.SetShape(shape)
-	if err := l.checkShape(); err != nil {
-		return err
+		l.shape.PartitionColumns = append(l.shape.PartitionColumns, l.column(level.Name()))
 	}
 	l.reportColumns()
-	return l.convertFiles(ctx)
+	return l.checkShape()
+}
+
+// annotated returns the shape of columns with a table's comments and tags. Tags
+// become the properties tag.<name> and column.<column>.tag.<name>.
+func annotated(columns *arrow.Schema, table schema.Table) storage.Shape {
+	fields, properties := columns.Fields(), map[string]string{}
+	for name, value := range table.Tags {
+		properties["tag."+name] = value
+	}
+	for i := range fields {
+		fields[i].Metadata = arrow.Metadata{}
+	}
+	for _, column := range table.Columns {
+		at := laketype.Index(columns, column.Name)
+		if at < 0 {
+			continue
+		}
+		if column.Comment != "" {
+			fields[at].Metadata = arrow.NewMetadata([]string{"comment"}, []string{column.Comment})
+		}
+		for name, value := range column.Tags {
+			properties["column."+fields[at].Name+".tag."+name] = value
+		}
+	}
+	return storage.Shape{Schema: arrow.NewSchema(fields, nil), Comment: table.Comment, Properties: properties}
 }
 
 func (l *load) key() []string {
-	if !l.draft.Full() {
+	if !l.full {
 		return l.previous.Shape.Key
 	}
 	return l.columns(l.object.table.KeyFor(l.yields[0].description.Key))
 }
 
 func (l *load) checkShape() error {
-	shape := l.draft.Shape()
+	shape := l.shape
 	for _, column := range l.object.table.Columns {
 		if l.column(column.Name) != "" || l.job.readOnly {
 			continue
 		}
-		problem := fmt.Errorf("columns: there is no column %q; the columns are %s", column.Name, strings.Join(fieldNames(shape.Schema), ", "))
+		problem := noColumn("columns", column.Name, shape.Schema)
 		if !slices.ContainsFunc(l.yields, func(y *yield) bool { return y.columns == nil || y.description.Inferred }) {
 			return problem
 		}
 		l.track.note(problem.Error()) // a later file may bring it
 	}
-	if l.draft.Full() {
+	if l.full {
 		return nil
 	}
 	// Converting these could make two stored keys one, or move a row to
@@ -65,11 +99,10 @@ func (l *load) checkShape() error {
 	for _, level := range l.partitions() {
 		identifying = append(identifying, level.Column)
 	}
-	stored := l.draft.Stored()
 	for i, name := range identifying {
 		old, now := typeOf(l.previous.Shape.Schema, name), typeOf(shape.Schema, name)
 		wide, widens := laketype.WidenInferred(old, now)
-		safe := arrow.TypeEqual(old, now) || hollow(stored, name) || arrow.IsInteger(old.ID()) && arrow.IsInteger(now.ID()) ||
+		safe := arrow.TypeEqual(old, now) || hollow(l.stored, name) || arrow.IsInteger(old.ID()) && arrow.IsInteger(now.ID()) ||
 			widens && arrow.TypeEqual(wide, now) && (i < len(shape.Key) || arrow.IsInteger(old.ID()) && now.ID() == arrow.STRING)
 		if !safe {
 			return l.needsFullLoad(fmt.Errorf("column %q, which rows are keyed or partitioned by, changed from %s to %s",
@@ -95,6 +128,9 @@ func (l *load) reportColumns() {
 	l.track.update(func(r *ObjectReport) { r.ColumnChanges = changes })
 }
 
+// convertFiles rewrites the files, stored or new, that hold a column in another
+// type or spelling than the table. Delta readers have no agreed way to read a
+// column that has widened, so there is no cheaper one.
 func (l *load) convertFiles(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(l.job.plan.Workers)
@@ -117,7 +153,7 @@ func (l *load) convertFiles(ctx context.Context) error {
 	for _, y := range l.yields {
 		for i := range y.parts {
 			y.parts[i].Absent = l.columns(y.parts[i].Absent)
-			convertIfStale(&y.parts[i].File, y.columns, "the rows of "+y.label)
+			convertIfStale(&y.parts[i].File, cmp.Or(y.written, y.columns), "the rows of "+y.label)
 		}
 	}
 	return group.Wait()
@@ -126,7 +162,7 @@ func (l *load) convertFiles(ctx context.Context) error {
 // stale reports whether a file that was written with some of the given columns
 // has one that the table has otherwise.
 func (l *load) stale(file storage.File, columns *arrow.Schema) bool {
-	table := l.draft.Shape().Schema
+	table := l.shape.Schema
 	for name := range file.Stats {
 		if !table.HasField(name) || !arrow.TypeEqual(typeOf(columns, name), typeOf(table, name)) {
 			return true
@@ -144,19 +180,13 @@ func (l *load) convertFile(ctx context.Context, file storage.File) (storage.File
 	if err := r.Close(); err != nil {
 		return file, err
 	}
-	shape := l.draft.Shape()
+	shape := l.shape
 	conform := conformer{to: shape.Schema, key: shape.Key}
 	if err := conform.match(own); err != nil {
 		return file, err
 	}
-	return l.draft.Restate(ctx, file, conform.columns, func(yield func(arrow.Record, error) bool) {
-		for rec, err := range l.draft.Read(ctx, own, file) {
-			if err == nil {
-				rec, err = conform.record(rec, nil)
-			}
-			if !yield(rec, err) {
-				return
-			}
-		}
-	})
+	rows := l.draft.Read(ctx, own, storage.FileRows{File: file})
+	return l.draft.Restate(ctx, file, conform.columns, mapBatches(rows, func(rec arrow.Record) (arrow.Record, error) {
+		return conform.record(rec, nil)
+	}))
 }

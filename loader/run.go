@@ -18,7 +18,7 @@ import (
 // any work. Otherwise there is a report, and an error if any object failed or
 // ctx ended; it joins the objects' errors.
 func Run(ctx context.Context, plan LoadPlan) (*Report, error) {
-	j, err := newJob(ctx, plan)
+	j, err := newJob(plan)
 	if err != nil {
 		return nil, err
 	}

@@ -125,7 +125,7 @@ func (s *sink) role(batch connector.Batch) (compaction.Role, error) {
 
 func (s *sink) checkKey(batch connector.Batch) error {
 	for _, name := range s.conform.key {
-		if laketype.Index(batch.Rows.Schema(), name) < 0 {
+		if laketype.Index(batch.Rows.Schema(), name) < 0 && (batch.Op != connector.Upsert || !s.load.generates(name)) {
 			return fmt.Errorf("%s: the key column %q is missing", s.conform.locate(batch.Rows, batch.Locate, 0), name)
 		}
 	}

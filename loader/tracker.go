@@ -27,11 +27,11 @@ type tracker struct {
 	unsaid int // notes past maxNotes
 }
 
-func newTracker(j *job, object string) *tracker {
+func newTracker(j *job, o *object) *tracker {
 	return &tracker{
 		job:    j,
-		report: ObjectReport{Object: object, Version: -1, Phases: map[Phase]time.Duration{}, Counts: map[string]int64{}},
-		event:  Event{Job: j.id, Object: object},
+		report: ObjectReport{Object: o.name, Kind: o.kind, Version: -1, Phases: map[Phase]time.Duration{}, Counts: map[string]int64{}},
+		event:  Event{Job: j.id, Object: o.name},
 	}
 }
 

@@ -46,14 +46,14 @@ type Verification struct {
 // the temporary folder. It changes neither the lake nor the source, so of Pre-SQL
 // only what sets up the session runs. The error joins those of the tables.
 func Verify(ctx context.Context, plan LoadPlan) ([]Verification, error) {
-	j, err := newJob(ctx, plan)
+	j, err := newJob(plan)
 	if err != nil {
 		return nil, err
 	}
 	var all []Verification
 	var errs []error
 	for _, l := range j.loads {
-		if len(l.object.table.Datasets) == 0 {
+		if l.object.kind != KindTable {
 			continue
 		}
 		v := Verification{Object: l.object.name}
@@ -118,9 +118,9 @@ func (v *Verification) compare(ctx context.Context, source, stored *storage.Snap
 // are worth comparing.
 func (j *job) loadCopy(ctx context.Context, into *storage.Lake, o *object, shape storage.Shape) ([]string, error) {
 	plan := j.plan
-	plan.Lake, plan.Mode, plan.Only, plan.Reset = into, Full, nil, nil
+	plan.Lake, plan.Mode, plan.Only, plan.Reset, plan.DryRun = into, Full, nil, nil, false
 	plan.Schemas = []schema.Schema{{Name: o.schema, Tables: []schema.Table{copyOf(o.table, shape)}}}
-	copying, err := newJob(ctx, plan)
+	copying, err := newJob(plan)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +146,14 @@ func (j *job) loadCopy(ctx context.Context, into *storage.Lake, o *object, shape
 func copyOf(table schema.Table, shape storage.Shape) schema.Table {
 	table.PartitionBy, table.OverwritePartitions, table.Append = nil, false, len(shape.Key) == 0
 	table.Key, table.Columns, table.Datasets = shape.Key, slices.Clone(table.Columns), slices.Clone(table.Datasets)
+	table.History, table.Snapshots, table.Checks.MinRows = false, "", 0
+	if table.Checks.OnViolation != schema.SetAsideViolations {
+		// A row that breaks a check is a difference, not a reason to give no answer.
+		table.Checks.Rows = nil
+		for i := range table.Columns {
+			table.Columns[i].NotNull = false
+		}
+	}
 	for i := range table.Datasets {
 		table.Datasets[i].FileOptions.Queue, table.Datasets[i].FileOptions.BackfillInterval = "", 0
 	}

@@ -24,7 +24,7 @@ type Watermark struct {
 
 // Watermarks returns those of the plan's tables that have been loaded.
 func Watermarks(ctx context.Context, plan LoadPlan) (all []Watermark, err error) {
-	j, err := newJob(ctx, plan)
+	j, err := newJob(plan)
 	if err != nil {
 		return nil, err
 	}
@@ -51,11 +51,11 @@ func Watermarks(ctx context.Context, plan LoadPlan) (all []Watermark, err error)
 // of zero, or an empty Column, stands for all.
 func Rewind(ctx context.Context, plan LoadPlan, to Watermark) error {
 	plan.Only, plan.Reset = []string{to.Object}, nil
-	j, err := newJob(ctx, plan)
+	j, err := newJob(plan)
 	if err != nil {
 		return err
 	}
-	if len(j.loads) != 1 || !j.loads[0].object.is(to.Object) {
+	if len(j.loads) == 0 || !j.loads[0].object.is(to.Object) {
 		return planError(fmt.Errorf("%q is not a table; write it as schema.object", to.Object))
 	}
 	if err := j.loads[0].rewind(ctx, to); err != nil {
@@ -118,11 +118,14 @@ type cursor struct {
 }
 
 func (l *load) cursors(ctx context.Context) (all []cursor, err error) {
+	if l.object.kind != KindTable {
+		return nil, nil
+	}
 	if err := l.readSaved(ctx); err != nil || !l.saved.Incremental {
 		return nil, err
 	}
-	def := define(l.object, l.job.plan.Variables)
-	if err := def.follow(l.saved); err != nil {
+	def := l.define()
+	if err := def.follow(l.saved, KindTable); err != nil {
 		return nil, l.needsFullLoad(err)
 	}
 	for i, d := range l.object.table.Datasets {

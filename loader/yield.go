@@ -1,7 +1,10 @@
 package loader
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -22,6 +25,9 @@ type yield struct {
 	// source's, and columns is that of the files.
 	description connector.Description
 	columns     *arrow.Schema
+
+	// written is set where the files were written by an engine, in its own columns.
+	written *arrow.Schema
 
 	harvest
 
@@ -68,6 +74,82 @@ func (h *harvest) rowFiles() (files []storage.File) {
 	return files
 }
 
+// accept gives a yield its description, once that is found to suit the table.
+func (l *load) accept(y *yield, d connector.Description) (err error) {
+	y.description = d
+	if y.columns, err = l.fileColumns(d); err != nil {
+		return err
+	}
+	table := l.object.table
+	key := table.KeyFor(d.Key)
+	if d.Rereads && len(key) == 0 && !table.Append && !table.OverwritePartitions {
+		return errors.New("there is no key to merge changed rows on; set key, or append: true to keep every row")
+	}
+	if !l.full {
+		if err := l.checkKey(key); err != nil {
+			return err
+		}
+	}
+	for _, name := range key {
+		if err := l.checkColumn(y, "key", name); err != nil {
+			return err
+		}
+	}
+	for _, s := range []struct{ setting, column string }{{"latest_by", table.LatestBy}, {"soft_delete", table.SoftDelete}} {
+		if s.column != "" && len(key) == 0 {
+			return fmt.Errorf("%s needs a key", s.setting)
+		}
+		if err := l.checkColumn(y, s.setting, s.column); err != nil {
+			return err
+		}
+	}
+	return l.checkFixedColumns(y)
+}
+
+// checkColumn makes sure, before any row is read, that a yield has the column
+// that a setting names.
+func (l *load) checkColumn(y *yield, setting, name string) error {
+	if name == "" || l.generates(name) {
+		return nil
+	}
+	at := laketype.Index(y.columns, name)
+	if at < 0 {
+		return noColumn(setting, name, y.columns)
+	}
+	if dt := y.columns.Field(at).Type; laketype.Nested(dt) {
+		return fmt.Errorf("%s: column %q is %s; choose a column of single values", setting, name, laketype.Name(dt))
+	}
+	return nil
+}
+
+func noColumn(setting, name string, columns *arrow.Schema) error {
+	return fmt.Errorf("%s: there is no column %q; the columns are %s", setting, name, strings.Join(fieldNames(columns), ", "))
+}
+
+// rowParts returns the parts that bring rows, of all the yields.
+func (l *load) rowParts() (parts []*compaction.Part) {
+	for _, y := range l.yields {
+		for i, part := range y.parts {
+			if part.Role == compaction.Rows || part.Role == compaction.Refreshed || part.Role == compaction.Resumed {
+				parts = append(parts, &y.parts[i])
+			}
+		}
+	}
+	return parts
+}
+
+func filesOf(parts []*compaction.Part) (files []storage.File) {
+	for _, part := range parts {
+		files = append(files, part.File)
+	}
+	return files
+}
+
+// inherits reports whether some rows take a column from those that they replace.
+func (l *load) inherits() bool {
+	return slices.ContainsFunc(l.rowParts(), func(p *compaction.Part) bool { return len(p.Absent) > 0 })
+}
+
 // merging tells compaction how a yield meets the stored rows.
 func (l *load) merging(y *yield) compaction.Dataset {
 	d := compaction.Dataset{
@@ -105,14 +187,17 @@ func (l *load) remember(y *yield) {
 // needsLastRead reports whether a row that the dataset reads again may have been
 // displaced meanwhile. It cannot where the key is that of the only source.
 func (l *load) needsLastRead(y *yield) bool {
-	key := l.draft.Shape().Key
+	key := l.shape.Key
 	return y.description.Rereads && len(key) > 0 &&
 		(len(l.yields) > 1 || !slices.Equal(foldedSet(key), foldedSet(y.description.Key)))
 }
 
 // column returns a column's name as the draft spells it, or "" if it has none.
 func (l *load) column(name string) string {
-	s := l.draft.Shape().Schema
+	s := l.shape.Schema
+	if s == nil {
+		return ""
+	}
 	if at := laketype.Index(s, name); at >= 0 {
 		return s.Field(at).Name
 	}

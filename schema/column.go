@@ -18,4 +18,15 @@ type Column struct {
 
 	// Required fails the load of a file that lacks the column.
 	Required bool `yaml:"required"`
+
+	// Generated adds the column, computed from the row's others by a SQL
+	// expression as the row arrives. It is stored, so it can be a key or a partition.
+	Generated string `yaml:"generated"`
+
+	// NotNull is a check that every arriving row has a value; see [Checks].
+	NotNull bool `yaml:"not_null"`
+
+	// Comment and Tags are kept in the catalog and in the Delta metadata.
+	Comment string            `yaml:"comment"`
+	Tags    map[string]string `yaml:"tags"`
 }

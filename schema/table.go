@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Table is an object whose rows are extracted from sources.
@@ -25,6 +26,11 @@ type Table struct {
 	// key, across loads too. By default the row that arrived later wins.
 	LatestBy string `yaml:"latest_by"`
 
+	// SoftDelete names a column by which a row says that it is deleted: true,
+	// a number other than zero, or any date or timestamp. Such a row removes
+	// its key from the table.
+	SoftDelete string `yaml:"soft_delete"`
+
 	// TrustKey skips the search for duplicates in full loads, for a source
 	// that is known to hold none. An incremental load always deduplicates.
 	TrustKey bool `yaml:"trust_key"`
@@ -46,7 +52,43 @@ type Table struct {
 	// DisableFullLoad protects rows that the source no longer holds: once the
 	// table is loaded, a full load skips it unless it is reset by name.
 	DisableFullLoad bool `yaml:"disable_full_load"`
+
+	// Checks must hold before a load is committed.
+	Checks Checks `yaml:",inline"`
+
+	// History keeps a row for each state that a key has had, with valid_from
+	// and valid_to, in the table of this name plus [HistorySuffix].
+	History bool `yaml:"history"`
+
+	// Snapshots keeps all the rows as of the last load of each period, with
+	// snapshot_date, in the table of this name plus [SnapshotsSuffix].
+	Snapshots Period `yaml:"snapshots"`
+
+	// Group orders loads beyond what their inputs call for: no object starts
+	// before those of lower groups have ended.
+	Group int `yaml:"group"`
+
+	// OnFailure says what becomes of its dependents when it fails.
+	OnFailure OnFailure `yaml:"on_failure"`
+
+	// Comment and Tags are kept in the catalog and in the Delta metadata.
+	Comment string            `yaml:"comment"`
+	Tags    map[string]string `yaml:"tags"`
 }
+
+// The tables that are kept beside an object are named by these suffixes. They
+// are committed together with it.
+const (
+	// HistorySuffix and SnapshotsSuffix name tables that outlast full loads,
+	// and start anew only when they are reset by name.
+	HistorySuffix   = "_history"
+	SnapshotsSuffix = "_snapshots"
+
+	// BadRecordsSuffix names the table of the records that loads set aside, with
+	// the columns file, line, record, reason, job and load_time. A full load
+	// starts it anew.
+	BadRecordsSuffix = "_bad_records"
+)
 
 // Incremental reports whether the table can be loaded by its changes alone.
 func (t Table) Incremental() bool {
@@ -77,14 +119,23 @@ func (t Table) problems() []string {
 		f.when(rereads && len(t.Key) == 0 && !t.Append && !t.OverwritePartitions && (keyless || d.Table == ""),
 			"%sa cursor or update_query needs a key to merge rows on; set key, or append: true to keep every row", prefix)
 	}
-	f.when(t.LatestBy != "" && keyless, "latest_by needs a key")
+	return append(f, t.keylessProblems(keyless)...)
+}
+
+func (t Table) keylessProblems(keyless bool) []string {
+	var f findings
+	f.when(keyless && t.LatestBy != "", "latest_by needs a key")
+	f.when(keyless && t.SoftDelete != "", "soft_delete needs a key")
+	f.when(keyless && t.History, "history needs a key")
 	return f
 }
 
 // storageProblems checks the fields that derived objects have too.
 func (t Table) storageProblems() []string {
-	var f findings
+	f := findings(t.Checks.problems())
 	f.distinct("key", t.Key)
+	f.when(t.Snapshots != "" && t.Snapshots.Start(time.Unix(0, 0)).IsZero(), "snapshots %q is not hour, day, week, month, quarter or year", t.Snapshots)
+	f.when(!slices.Contains([]OnFailure{"", SkipDependents, LeavePending, Proceed}, t.OnFailure), "on_failure %q is not skip, pending or proceed", t.OnFailure)
 	f.when(t.Append && len(t.Key) > 0, "append keeps every row and key keeps one of each; set only one")
 	f.when(t.OverwritePartitions && len(t.PartitionBy) == 0, "overwrite_partitions needs partition_by")
 	f.when(t.OverwritePartitions && t.Append, "append keeps every row and overwrite_partitions replaces some; set only one")

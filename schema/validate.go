@@ -64,11 +64,29 @@ type checked struct {
 }
 
 func (s Schema) objects() (all []checked) {
+	stored := func(t Table, problems []string) {
+		all = append(all, checked{t.Name, problems})
+		if t.History {
+			all = append(all, checked{name: t.Name + HistorySuffix})
+		}
+		if t.Snapshots != "" {
+			all = append(all, checked{name: t.Name + SnapshotsSuffix})
+		}
+	}
 	for _, t := range s.Tables {
-		all = append(all, checked{t.Name, t.problems()})
+		stored(t, t.problems())
 	}
 	for _, mv := range s.MVs {
-		all = append(all, checked{mv.Name, mv.problems()})
+		stored(mv.Table(), mv.problems())
+	}
+	for _, t := range s.SQLTables {
+		all = append(all, checked{t.Name, t.MV().problems()})
+	}
+	for _, a := range s.Aliases {
+		all = append(all, checked{a.Name, a.problems()})
+	}
+	for _, r := range s.RemoteTables {
+		all = append(all, checked{r.Name, r.problems()})
 	}
 	return all
 }

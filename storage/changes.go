@@ -1,36 +1,188 @@
 package storage
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-// changes says what a commit did to the rows, leaving out those that were only
-// rewritten. For a full load it is empty: everything changed.
+// changes says what a commit did to the rows. For a full load it is empty:
+// everything changed.
 type changes struct {
 	// Arrived holds the paths of the files whose rows are all new or changed.
 	Arrived []string `json:"arrived,omitempty"`
 
-	Left []departure `json:"left,omitempty"`
+	// Moves are in the order in which they happened.
+	Moves []move `json:"moves,omitempty"`
 }
 
-// departure is the rows that left one file of the version before, as
-// serialized roaring bitmaps of their positions.
-type departure struct {
-	Path string `json:"path"`
+// move says that a file's rows went, in order, to another from position At on,
+// but for those that left the table. Those are serialized roaring bitmaps of
+// positions.
+type move struct {
+	From string `json:"from"`
+	To   string `json:"to,omitempty"` // empty if none is left
+	At   uint32 `json:"at,omitempty"`
 
 	// Replaced rows gave way to an arrived row of the same key.
-	Replaced []byte `json:"replaced"`
+	Replaced []byte `json:"replaced,omitempty"`
 
 	// Deleted rows took their key with them.
-	Deleted []byte `json:"deleted"`
+	Deleted []byte `json:"deleted,omitempty"`
 }
 
-func newDeparture(replaced, deleted *roaring.Bitmap) (d departure, err error) {
+func newMove(from, to File, replaced, deleted *roaring.Bitmap) (m move, err error) {
+	m = move{From: from.Path, To: to.Path}
 	replaced.RunOptimize()
 	deleted.RunOptimize()
-	if d.Replaced, err = replaced.ToBytes(); err != nil {
-		return d, err
+	if m.Replaced, err = replaced.ToBytes(); err != nil {
+		return m, err
 	}
-	d.Deleted, err = deleted.ToBytes()
-	return d, err
+	m.Deleted, err = deleted.ToBytes()
+	return m, err
+}
+
+func (m move) left() (*roaring.Bitmap, error) {
+	left := roaring.New()
+	for _, data := range [][]byte{m.Replaced, m.Deleted} {
+		if len(data) == 0 {
+			continue
+		}
+		rows := roaring.New()
+		if err := rows.UnmarshalBinary(data); err != nil {
+			return nil, fmt.Errorf("catalog: damaged record of %s: %w", m.From, err)
+		}
+		left.Or(rows)
+	}
+	return left, nil
+}
+
+// Changes is the net difference between two versions. A row that was changed is
+// in both lists, and one that was only rewritten, or came and went in between,
+// is in neither. Across a full load, every row has changed.
+type Changes struct {
+	// Added rows are in the later version's files, and Removed in the earlier's.
+	Added, Removed []FileRows
+
+	// Full says that a full load lies between.
+	Full bool
+}
+
+// ChangesSince returns what happened from an earlier snapshot of the same object
+// to this one.
+func (s *Snapshot) ChangesSince(ctx context.Context, earlier *Snapshot) (Changes, error) {
+	type step struct {
+		Full bool `json:"full"`
+	}
+	catalog := s.lake.catalog.statements
+	const between = ` FROM lakelift_versions WHERE object = ? AND version > ? AND version <= ? ORDER BY version`
+	args := []any{objectKey(s.Version.Object), earlier.Version.Number, s.Version.Number}
+	steps, stepsErr := records[step](ctx, catalog, `SELECT record`+between, args...)
+	all, allErr := records[changes](ctx, catalog, `SELECT changes`+between, args...)
+	if err := errors.Join(stepsErr, allErr); err != nil {
+		return Changes{}, err
+	}
+	if s.uncommitted != nil && s.Version.Number > earlier.Version.Number {
+		steps, all = append(steps, step{Full: s.Version.Full}), append(all, *s.uncommitted)
+	}
+	if slices.ContainsFunc(steps, func(s step) bool { return s.Full }) {
+		return Changes{Added: s.All(), Removed: earlier.All(), Full: true}, nil
+	}
+	t := newTrail(earlier.Files)
+	for _, c := range all {
+		for _, m := range c.Moves {
+			if err := t.follow(m); err != nil {
+				return Changes{}, err
+			}
+		}
+	}
+	return t.changes(earlier.Files, s.Files), nil
+}
+
+// trail follows the rows of one version through later rewrites.
+type trail struct {
+	// old holds, for a file that has any, the rows that come from that version.
+	old map[string][]stretch
+
+	// removed holds the rows that left, by their file in that version.
+	removed map[string]*roaring.Bitmap
+}
+
+// stretch is consecutive rows of a file that come from one file of the first version.
+type stretch struct {
+	start  uint32          // position of the first
+	origin string          // path in the first version
+	rows   *roaring.Bitmap // positions there
+}
+
+func newTrail(files []File) *trail {
+	t := &trail{old: map[string][]stretch{}, removed: map[string]*roaring.Bitmap{}}
+	for _, file := range files {
+		t.old[file.Path] = []stretch{{origin: file.Path, rows: span(0, uint64(file.Rows))}}
+	}
+	return t
+}
+
+func span(start, length uint64) *roaring.Bitmap {
+	rows := roaring.New()
+	rows.AddRange(start, start+length)
+	return rows
+}
+
+func (t *trail) follow(m move) error {
+	left, err := m.left()
+	if err != nil {
+		return err
+	}
+	stretches := t.old[m.From]
+	delete(t.old, m.From)
+	for _, s := range stretches {
+		gone := pick(s.rows, roaring.And(left, span(uint64(s.start), s.rows.GetCardinality())), s.start)
+		if !gone.IsEmpty() {
+			if t.removed[s.origin] == nil {
+				t.removed[s.origin] = roaring.New()
+			}
+			t.removed[s.origin].Or(gone)
+			s.rows.AndNot(gone)
+		}
+		s.start += m.At - uint32(left.AndCardinality(span(0, uint64(s.start))))
+		if !s.rows.IsEmpty() {
+			t.old[m.To] = append(t.old[m.To], s)
+		}
+	}
+	return nil
+}
+
+// pick returns the members of rows whose rank, counted from first, is in ranks.
+func pick(rows, ranks *roaring.Bitmap, first uint32) *roaring.Bitmap {
+	picked, members, rank := roaring.New(), rows.Iterator(), first
+	for wanted := range roaring.Values(ranks) {
+		for ; rank < wanted; rank++ {
+			members.Next()
+		}
+		picked.Add(members.Next())
+		rank++
+	}
+	return picked
+}
+
+func (t *trail) changes(before, after []File) (c Changes) {
+	for _, file := range before {
+		if removed := t.removed[file.Path]; removed != nil {
+			c.Removed = append(c.Removed, Only(file, removed))
+		}
+	}
+	for _, file := range after {
+		old := roaring.New()
+		for _, s := range t.old[file.Path] {
+			old.AddRange(uint64(s.start), uint64(s.start)+s.rows.GetCardinality())
+		}
+		if old.GetCardinality() < uint64(file.Rows) {
+			c.Added = append(c.Added, FileRows{file, old})
+		}
+	}
+	return c
 }

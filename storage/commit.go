@@ -76,7 +76,7 @@ func (l *Lease) Commit(ctx context.Context, drafts ...*Draft) error {
 func (d *Draft) Changed() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.record.Full || len(d.arrived) > 0 || len(d.left) > 0 || !d.shape.equal(d.base.Shape)
+	return d.record.Full || len(d.arrived) > 0 || len(d.moves) > 0 || !d.shape.equal(d.base.Shape)
 }
 
 // Version returns the version that a committed draft became.
@@ -103,7 +103,7 @@ func (d *Draft) seal(ctx context.Context) (commit, error) {
 	live := slices.Concat(d.stored, d.arrived)
 	c.added, c.removed, c.unused = except(live, d.baseline), except(d.baseline, live), except(d.written, live)
 	if !d.record.Full {
-		c.changes.Left = d.left
+		c.changes.Moves = d.moves
 		for _, file := range d.arrived {
 			c.changes.Arrived = append(c.changes.Arrived, file.Path)
 		}

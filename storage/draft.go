@@ -62,10 +62,9 @@ type Draft struct {
 	shape    Shape
 	stored   []File
 	arrived  []File
-	written  []File            // every file that the draft made
-	retained map[string]bool   // paths of those that outlive the commit outside the version
-	origins  map[string]string // for a converted stored file, its path in the base
-	left     []departure
+	written  []File          // every file that the draft made
+	retained map[string]bool // paths of those that outlive the commit outside the version
+	moves    []move          // of the stored rows
 	state    stateEntries
 	finished []FinishedChunk
 	sequence int
@@ -105,7 +104,7 @@ func (l *Lease) Draft(ctx context.Context, spec DraftSpec) (*Draft, error) {
 	}
 	d := &Draft{
 		lease: l, spec: spec, attempt: shortID(4),
-		retained: map[string]bool{}, origins: map[string]string{}, state: stateEntries{},
+		retained: map[string]bool{}, state: stateEntries{},
 	}
 	if err := d.readBase(ctx); err != nil {
 		return nil, err
@@ -222,13 +221,40 @@ func (d *Draft) Open(ctx context.Context, file File) (*FileReader, error) {
 	return d.lease.lake.openFile(ctx, d.record.Root, file)
 }
 
-// Read yields the rows of such files with the columns of want. A batch is valid
+// Read yields rows of such files with the columns of want. A batch is valid
 // until the next one.
-func (d *Draft) Read(ctx context.Context, want *arrow.Schema, files ...File) iter.Seq2[arrow.Record, error] {
-	return d.lease.lake.readFiles(ctx, d.record.Root, files, want)
+func (d *Draft) Read(ctx context.Context, want *arrow.Schema, rows ...FileRows) iter.Seq2[arrow.Record, error] {
+	return d.lease.lake.readFiles(ctx, d.record.Root, rows, want)
 }
 
 // FileLocation returns the path or URL of such a file.
 func (d *Draft) FileLocation(file File) string {
 	return d.lease.lake.store.Location(d.record.Root + "/" + file.Path)
+}
+
+// View returns a snapshot with no files of its own, through which any of the
+// draft's can be read with the given columns.
+func (d *Draft) View(columns *arrow.Schema) *Snapshot {
+	s := EmptySnapshot(columns)
+	s.Version.Object, s.lake, s.root = d.spec.Object, d.lease.lake, d.record.Root
+	return s
+}
+
+// Snapshot returns the draft as it stands, for this job to read as if it were
+// committed. It is good until the draft changes or ends.
+func (d *Draft) Snapshot() (*Snapshot, error) {
+	s := d.View(nil)
+	if !d.Changed() {
+		s.Version, s.Files = d.base.Version, d.baseline
+		return s, nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.Files, s.uncommitted = slices.Concat(d.stored, d.arrived), &changes{Moves: d.moves}
+	next, err := d.nextVersion(s.Files)
+	if err != nil {
+		return nil, err
+	}
+	s.Version = next.Version
+	return s, nil
 }

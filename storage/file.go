@@ -2,14 +2,9 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"math"
 	"time"
-
-	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/delta"
 	"github.com/lakelift/lakelift/internal/parquetio"
@@ -44,64 +39,6 @@ func files(ctx context.Context, s statements, where string, args ...any) ([]File
 
 func liveFiles(ctx context.Context, s statements, r *versionRecord) ([]File, error) {
 	return files(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
-}
-
-// FileReader reads one of a table's files. It is safe for concurrent use.
-type FileReader struct {
-	*parquetio.File
-	io.Closer
-}
-
-func (l *Lake) openFile(ctx context.Context, root string, file File) (*FileReader, error) {
-	r, err := l.store.Open(ctx, root+"/"+file.Path)
-	if err != nil {
-		return nil, err
-	}
-	parquet, err := parquetio.Open(r, r.Size())
-	if err == nil && parquet.Rows() != file.Rows {
-		err = fmt.Errorf("it has %d rows, but was written with %d", parquet.Rows(), file.Rows)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s is damaged: %w", l.store.Location(root+"/"+file.Path), err), r.Close())
-	}
-	return &FileReader{File: parquet, Closer: r}, nil
-}
-
-// readFiles yields the files' rows with the columns of want.
-func (l *Lake) readFiles(ctx context.Context, root string, files []File, want *arrow.Schema) iter.Seq2[arrow.Record, error] {
-	return func(yield func(arrow.Record, error) bool) {
-		for _, file := range files {
-			more, err := l.readFile(ctx, root, file, want, yield)
-			if err != nil {
-				yield(nil, err)
-			}
-			if !more {
-				return
-			}
-		}
-	}
-}
-
-func (l *Lake) readFile(ctx context.Context, root string, file File, want *arrow.Schema, yield func(arrow.Record, error) bool) (more bool, err error) {
-	r, err := l.openFile(ctx, root, file)
-	if err != nil {
-		return false, err
-	}
-	defer r.Close()
-	for _, group := range r.RowGroups() {
-		for rec, err := range r.Read(group.Index, want) {
-			if err != nil {
-				return false, fmt.Errorf("%s: %w", l.store.Location(root+"/"+file.Path), err)
-			}
-			if ctx.Err() != nil {
-				return false, context.Cause(ctx)
-			}
-			if !yield(rec, nil) {
-				return false, nil
-			}
-		}
-	}
-	return true, nil
 }
 
 func deltaFiles(files []File) []delta.File {

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -60,14 +59,13 @@ func (d *Draft) Remove(ctx context.Context, file File, replaced, deleted *roarin
 	if err != nil || rest.Path == file.Path {
 		return err
 	}
-	left, err := newDeparture(replaced, deleted)
+	moved, err := newMove(file, rest, replaced, deleted)
 	if err != nil {
 		return err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	left.Path = cmp.Or(d.origins[file.Path], file.Path)
-	d.left = append(d.left, left)
+	d.moves = append(d.moves, moved)
 	d.stored = replaceFile(d.stored, file, rest)
 	return nil
 }
@@ -107,7 +105,9 @@ func (d *Draft) Restate(ctx context.Context, file File, schema *arrow.Schema, ba
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.origins[written[0].Path] = cmp.Or(d.origins[file.Path], file.Path)
+	if slices.ContainsFunc(d.stored, func(f File) bool { return f.Path == file.Path }) {
+		d.moves = append(d.moves, move{From: file.Path, To: written[0].Path})
+	}
 	d.stored = replaceFile(d.stored, file, written[0])
 	d.arrived = replaceFile(d.arrived, file, written[0])
 	return written[0], nil

@@ -1,10 +1,13 @@
 package storage
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"iter"
+	"path"
 	"sync"
 	"time"
 
@@ -32,6 +35,9 @@ type Snapshot struct {
 	lake  *Lake
 	root  string
 	close func() error
+
+	// uncommitted is set in the snapshot of a draft.
+	uncommitted *changes
 }
 
 // Snapshot opens the latest version of the object named schema.object. It
@@ -95,12 +101,32 @@ func (s *Snapshot) Location() string { return s.lake.store.Location(s.root) }
 
 // FileLocation returns the path or URL of one of its files.
 func (s *Snapshot) FileLocation(file File) string {
-	return s.lake.store.Location(s.root + "/" + file.Path)
+	return s.lake.store.Location(path.Join(s.root, file.Path))
 }
 
 // Open opens one of its files.
 func (s *Snapshot) Open(ctx context.Context, file File) (*FileReader, error) {
 	return s.lake.openFile(ctx, s.root, file)
+}
+
+// Copy writes the bytes of one of its files to w.
+func (s *Snapshot) Copy(ctx context.Context, w io.Writer, file File) error {
+	r, err := s.lake.store.Open(ctx, path.Join(s.root, file.Path))
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = io.Copy(w, bufio.NewReaderSize(io.NewSectionReader(r, 0, r.Size()), int(min(r.Size(), 8<<20))))
+	return err
+}
+
+// All returns all of its rows, file by file.
+func (s *Snapshot) All() []FileRows { return AllRows(s.Files...) }
+
+// Read yields some rows of the object's files with the columns of want, as
+// [Snapshot.Batches] does. A column that a file lacks is NULL.
+func (s *Snapshot) Read(ctx context.Context, want *arrow.Schema, rows ...FileRows) iter.Seq2[arrow.Record, error] {
+	return s.lake.readFiles(ctx, s.root, rows, want)
 }
 
 // Batches yields the rows, with the named columns or else all of them. A batch
@@ -120,7 +146,7 @@ func (s *Snapshot) Batches(ctx context.Context, columns ...string) iter.Seq2[arr
 		}
 		want = arrow.NewSchema(fields, nil)
 	}
-	return s.lake.readFiles(ctx, s.root, s.Files, want)
+	return s.Read(ctx, want, s.All()...)
 }
 
 // Rows yields a snapshot's rows as structs. A field takes the column in its
@@ -145,4 +171,9 @@ func Rows[T any](ctx context.Context, s *Snapshot) iter.Seq2[T, error] {
 			}
 		}
 	}
+}
+
+// EmptySnapshot returns a snapshot of no table, with columns but no rows.
+func EmptySnapshot(columns *arrow.Schema) *Snapshot {
+	return &Snapshot{Version: Version{Shape: Shape{Schema: columns}}, close: func() error { return nil }}
 }

@@ -41,9 +41,6 @@ func (d *Draft) NewWriter(schema *arrow.Schema, dataset int) *Writer {
 func (d *Draft) NewPartitionWriter(schema *arrow.Schema, dataset int, values map[string]*string) *Writer {
 	w := d.NewWriter(schema, dataset)
 	w.like.Partition = values
-	for _, column := range d.Shape().PartitionColumns {
-		w.dir += "/" + delta.PartitionFolder(column, values[column])
-	}
 	return w
 }
 
@@ -107,7 +104,13 @@ type output struct {
 }
 
 func (d *Draft) create(ctx context.Context, dir string, like File) (*output, error) {
-	file := File{Path: d.newPath(dir), Dataset: like.Dataset, Partition: like.Partition}
+	if like.Partition != nil {
+		// Some readers take the values from the folders, so rewritten files need them too.
+		for _, column := range d.Shape().PartitionColumns {
+			dir += "/" + delta.PartitionFolder(column, like.Partition[column])
+		}
+	}
+	file := File{Path: dir + "/" + d.newName() + ".parquet", Dataset: like.Dataset, Partition: like.Partition}
 	w, err := d.lease.lake.store.Create(ctx, d.record.Root+"/"+file.Path)
 	if err != nil {
 		return nil, err
@@ -115,11 +118,11 @@ func (d *Draft) create(ctx context.Context, dir string, like File) (*output, err
 	return &output{Writer: w, store: w, draft: d, file: file}, nil
 }
 
-func (d *Draft) newPath(dir string) string {
+func (d *Draft) newName() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.sequence++
-	return fmt.Sprintf("%s/%s%s-%05d.parquet", dir, d.record.filePrefix(), d.attempt, d.sequence)
+	return fmt.Sprintf("%s%s-%05d", d.record.filePrefix(), d.attempt, d.sequence)
 }
 
 // finish takes the outcome of writing the file's Parquet.

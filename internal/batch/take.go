@@ -166,3 +166,18 @@ func takeVariable(data arrow.ArrayData, rows []int) (offsets, values *memory.Buf
 	}
 	return bufferOf(ends), bufferOf(to)
 }
+
+// Concatenate returns a copy of the rows of some records, which have one schema.
+func Concatenate(records []arrow.Record) (_ arrow.Record, err error) {
+	columns := make([]arrow.Array, records[0].NumCols())
+	for i := range columns {
+		pieces := make([]arrow.Array, len(records))
+		for j, rec := range records {
+			pieces[j] = rec.Column(i)
+		}
+		if columns[i], err = array.Concatenate(pieces, memory.DefaultAllocator); err != nil {
+			return nil, err
+		}
+	}
+	return array.NewRecord(records[0].Schema(), columns, int64(columns[0].Len())), nil
+}

@@ -8,9 +8,7 @@ import (
 	"os"
 
 	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
-	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/apache/arrow/go/v15/arrow/util"
 
 	"github.com/lakelift/lakelift/internal/batch"
@@ -53,7 +51,7 @@ func (s *Sorter) Add(rows arrow.Record) (err error) {
 	if s.numbers, err = s.Route(rows, s.numbers); err != nil {
 		return err
 	}
-	copied, err := concatenate([]arrow.Record{rows})
+	copied, err := batch.Concatenate([]arrow.Record{rows})
 	if err != nil {
 		return err
 	}
@@ -77,23 +75,9 @@ func (s *Sorter) Sort() (err error) {
 	for row, number := range s.numbers {
 		s.places[number] = append(s.places[number], row)
 	}
-	s.last, err = concatenate(s.pending)
+	s.last, err = batch.Concatenate(s.pending)
 	s.pending, s.numbers, s.size = nil, s.numbers[:0], 0
 	return err
-}
-
-func concatenate(records []arrow.Record) (_ arrow.Record, err error) {
-	columns := make([]arrow.Array, records[0].NumCols())
-	for i := range columns {
-		pieces := make([]arrow.Array, len(records))
-		for j, rec := range records {
-			pieces[j] = rec.Column(i)
-		}
-		if columns[i], err = array.Concatenate(pieces, memory.DefaultAllocator); err != nil {
-			return nil, err
-		}
-	}
-	return array.NewRecord(records[0].Schema(), columns, int64(columns[0].Len())), nil
 }
 
 // unspilled yields the rows of a partition that are still in memory.

@@ -1,0 +1,265 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// inputs holds open what a script reads, each object at one version.
+type inputs struct {
+	job    *job
+	reader *load // nil for a query
+
+	current map[string]*storage.Snapshot // by lower-case name
+	opened  []*storage.Snapshot
+}
+
+// input is the rows that a reference means.
+type input struct {
+	reference
+	snapshot *storage.Snapshot
+	rows     []storage.FileRows
+}
+
+// inputMark tells whether an input has changed since an object read it.
+type inputMark struct {
+	Version int64 `json:"version"`
+
+	// Stamp is the job that committed the version, or a hash of a remote table's files.
+	Stamp string `json:"stamp"`
+}
+
+func (j *job) newInputs(reader *load) *inputs {
+	return &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}}
+}
+
+func (in *inputs) close() {
+	for _, s := range in.opened {
+		_ = s.Close() // a pin that stays expires
+	}
+}
+
+func (in *inputs) keep(s *storage.Snapshot, err error) (*storage.Snapshot, error) {
+	if err == nil {
+		in.opened = append(in.opened, s)
+	}
+	return s, err
+}
+
+// latest returns an object as the reader should see it.
+func (in *inputs) latest(ctx context.Context, name string) (s *storage.Snapshot, err error) {
+	key := strings.ToLower(name)
+	if in.current[key] == nil {
+		if s, err = in.keep(in.open(ctx, name)); err != nil {
+			return nil, err
+		}
+		in.current[key] = s
+	}
+	return in.current[key], nil
+}
+
+func (in *inputs) open(ctx context.Context, name string) (*storage.Snapshot, error) {
+	if o := in.job.objects.find(name); o != nil && o.kind == KindRemote {
+		s, err := in.job.openRemote(ctx, o.remote)
+		if err != nil {
+			return nil, fmt.Errorf("remote table %s: %w", o.name, err)
+		}
+		return s, nil
+	}
+	if in.reader != nil {
+		for _, other := range in.reader.after {
+			if other.object.is(name) && other.transaction == in.reader.transaction && other.status == prepared {
+				return other.draft.Snapshot()
+			}
+		}
+	}
+	return in.job.plan.Lake.Snapshot(ctx, name)
+}
+
+func (j *job) openRemote(ctx context.Context, table schema.RemoteTable) (*storage.Snapshot, error) {
+	if !strings.Contains(table.Location, "://") {
+		return storage.LocalSnapshot(ctx, table.Location, table.Files)
+	}
+	if j.plan.OpenStore == nil {
+		return nil, errors.New("its location is a URL, so the plan needs OpenStore")
+	}
+	store, err := j.plan.OpenStore(ctx, table.Location)
+	if err != nil {
+		return nil, err
+	}
+	return storage.RemoteSnapshot(ctx, store, table.Files)
+}
+
+func markOf(s *storage.Snapshot) inputMark {
+	if s.Version.Object != "" {
+		return inputMark{s.Version.Number, s.Version.Job}
+	}
+	var files []string
+	for _, f := range s.Files {
+		files = append(files, fmt.Sprint(f.Path, f.Bytes, f.Modified.UnixNano()))
+	}
+	slices.Sort(files)
+	return inputMark{Stamp: hash(append(files, s.Location(), s.Schema().String()))}
+}
+
+// resolve returns the rows that each reference means.
+func (in *inputs) resolve(ctx context.Context, references []reference) ([]input, error) {
+	all := make([]input, len(references))
+	for i, ref := range references {
+		s, err := in.latest(ctx, ref.object)
+		if errors.Is(err, storage.ErrNotFound) {
+			s, err = in.standIn(ref, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all[i] = input{reference: ref, snapshot: s}
+		if err := in.choose(ctx, &all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// standIn lets a cycle start: an MV of it that was never loaded has no rows, if
+// it declares its columns.
+func (in *inputs) standIn(ref reference, missing error) (*storage.Snapshot, error) {
+	o := in.job.objects.find(ref.object)
+	switch {
+	case o == nil:
+		return nil, fmt.Errorf("%w, nor in the plan", missing)
+	case in.reader == nil || !in.reader.inCycle && o != in.reader.object:
+		return nil, fmt.Errorf("%w; load it first", missing)
+	}
+	var fields []arrow.Field
+	for _, column := range o.table.Columns {
+		if dt, err := laketype.Of(column.Type); err == nil {
+			fields = append(fields, laketype.Field(column.Name, dt))
+		}
+	}
+	if len(fields) == 0 {
+		return nil, fmt.Errorf("%w, and reads what reads it; give its types under columns, so that it can start empty", missing)
+	}
+	return storage.EmptySnapshot(arrow.NewSchema(fields, nil)), nil
+}
+
+func (in *inputs) choose(ctx context.Context, i *input) (err error) {
+	switch {
+	case i.aspect == currentRows:
+		i.rows = i.snapshot.All()
+	case i.snapshot.Version.Object == "":
+		return fmt.Errorf("%s: only the lake's own objects have versions and changes", i.name)
+	case i.aspect == earlierRows:
+		if i.snapshot, err = in.keep(in.job.plan.Lake.SnapshotAt(ctx, i.object, i.version)); err != nil {
+			return err
+		}
+		i.rows = i.snapshot.All()
+	case in.reader == nil:
+		return fmt.Errorf("%s is for the incremental script of an MV", i.name)
+	default:
+		changes, earlier, err := in.changes(ctx, i.object)
+		if err != nil {
+			return in.reader.needsFullLoad(err)
+		}
+		if i.rows = changes.Added; i.aspect == removedRows {
+			i.rows = changes.Removed
+			return in.reader.checkReadable(earlier, i.snapshot)
+		}
+	}
+	return nil
+}
+
+// checkReadable makes sure that an input's old rows can be read in today's types.
+func (l *load) checkReadable(earlier, now *storage.Snapshot) error {
+	for _, old := range earlier.Schema().Fields() {
+		if at := laketype.Index(now.Schema(), old.Name); at >= 0 && !hollow(earlier.Files, old.Name) {
+			dt := now.Schema().Field(at).Type
+			if wide, ok := laketype.Widen(old.Type, dt); !ok || !arrow.TypeEqual(wide, dt) {
+				return l.needsFullLoad(fmt.Errorf("column %q of %s changed from %s to %s", old.Name, now.Version.Object, laketype.Name(old.Type), laketype.Name(dt)))
+			}
+		}
+	}
+	return nil
+}
+
+// changes returns what happened to an object since the reader's last load, and
+// the version that it read then. For a full load, every row is new.
+func (in *inputs) changes(ctx context.Context, name string) (storage.Changes, *storage.Snapshot, error) {
+	now, err := in.latest(ctx, name)
+	if err != nil {
+		return storage.Changes{}, nil, err
+	}
+	mark, read := in.reader.saved.Inputs[strings.ToLower(name)]
+	switch {
+	case in.reader.full || !read:
+		return storage.Changes{Added: now.All(), Full: true}, now, nil
+	case mark == markOf(now):
+		return storage.Changes{}, now, nil
+	}
+	earlier, err := in.keep(in.job.plan.Lake.SnapshotAt(ctx, name, mark.Version))
+	if errors.Is(err, storage.ErrNotFound) || err == nil && markOf(earlier) != mark {
+		err = fmt.Errorf("%w: those of %s since its version %d", errChangesGone, name, mark.Version)
+	}
+	if err != nil {
+		return storage.Changes{}, nil, err
+	}
+	changes, err := now.ChangesSince(ctx, earlier)
+	return changes, earlier, err
+}
+
+var errChangesGone = errors.New("the changes that it needs were cleaned away")
+
+// reaches reports whether an engine can use a file where it is.
+func reaches(engine connector.Engine, location string) bool {
+	remote, ok := engine.(connector.RemoteEngine)
+	return filepath.IsAbs(location) || ok && remote.Reaches(location)
+}
+
+// forEngine describes the rows to an engine, and copies into dir the files that
+// it cannot reach.
+func (i input) forEngine(ctx context.Context, engine connector.Engine, dir string) (_ connector.Input, err error) {
+	described := connector.Input{Name: i.name, Columns: i.snapshot.Schema()}
+	for _, rows := range i.rows {
+		file := connector.InputFile{Location: i.snapshot.FileLocation(rows.File), Rows: rows.File.Rows, Deleted: rows.Omitted}
+		if !reaches(engine, file.Location) {
+			if file.Location, err = stage(ctx, i.snapshot, rows.File, dir); err != nil {
+				return described, err
+			}
+		}
+		if i.snapshot.Version.Object == "" {
+			file.Values = partitionValues(rows.File)
+		}
+		described.Files = append(described.Files, file)
+	}
+	return described, nil
+}
+
+func partitionValues(file storage.File) map[string]connector.Value {
+	values := map[string]connector.Value{}
+	for column, text := range file.Partition {
+		if values[column] = (connector.Value{Null: true}); text != nil && *text != "" {
+			values[column] = connector.Value{Text: *text}
+		}
+	}
+	return values
+}
+
+func stage(ctx context.Context, s *storage.Snapshot, file storage.File, dir string) (string, error) {
+	local, err := os.CreateTemp(dir, "input-*.parquet")
+	if err != nil {
+		return "", err
+	}
+	return local.Name(), errors.Join(s.Copy(ctx, local, file), local.Close())
+}

@@ -1,0 +1,194 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/lakelift/lakelift/connector"
+)
+
+// script is SQL, and what the engine's parser found in it.
+type script struct {
+	sql      string
+	inputs   []reference
+	volatile bool
+}
+
+func (j *job) inspect(ctx context.Context, engine connector.Engine, schemaName, sql string) (script, error) {
+	s := script{sql: sql}
+	if sql == "" {
+		return s, nil
+	}
+	needs, err := engine.Inspect(ctx, connector.Query{SQL: sql, Schema: schemaName})
+	for _, name := range needs.Objects {
+		s.inputs = append(s.inputs, j.objects.refer(name))
+	}
+	s.volatile = needs.Volatile
+	return s, err
+}
+
+// findInputs learns what the object reads.
+func (l *load) findInputs(ctx context.Context) (err error) {
+	o := l.object
+	switch {
+	case o.keepsPast():
+		l.fullScript.inputs = []reference{l.job.objects.refer(objectName(o.of))}
+		l.incrementalScript = l.fullScript
+	case o.mv.Func != nil:
+		for _, name := range o.mv.Func.Inputs {
+			l.fullScript.inputs = append(l.fullScript.inputs, l.job.objects.refer(objectName(qualify(o.schema, name))))
+		}
+		l.fullScript.volatile = o.mv.Func.Version == ""
+	default:
+		if l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.mv.SQL); err != nil {
+			return fmt.Errorf("sql: %w", err)
+		}
+		if l.incrementalScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.mv.IncrementalSQL); err != nil {
+			return fmt.Errorf("incremental_sql: %w", err)
+		}
+	}
+	return nil
+}
+
+// order sorts the job's loads so that each comes after those it reads.
+func (j *job) order(ctx context.Context) error {
+	if err := j.checkEngine(ctx); err != nil {
+		return err
+	}
+	byName := map[string]*load{}
+	for _, l := range j.loads {
+		byName[strings.ToLower(l.object.name)] = l
+	}
+	for _, l := range j.loads {
+		// A broken script fails its own object, when its turn comes.
+		l.err = l.findInputs(ctx)
+		for _, input := range l.likelyInputs(ctx) {
+			if other := byName[strings.ToLower(input.object)]; other != nil && other != l && !slices.Contains(l.after, other) {
+				l.after = append(l.after, other)
+			}
+		}
+	}
+	j.units = unitsOf(j.loads)
+	j.loads = slices.Concat(j.units...)
+	return nil
+}
+
+// likelyInputs leaves out the incremental script's when it will not run, since
+// two MVs may read each other only once both are loaded.
+func (l *load) likelyInputs(ctx context.Context) []reference {
+	if l.incrementalScript.sql == "" || l.askedForFull() {
+		return l.fullScript.inputs
+	}
+	if _, err := l.job.plan.Lake.Latest(ctx, l.object.name); err != nil {
+		return l.fullScript.inputs
+	}
+	return slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs)
+}
+
+func (j *job) checkEngine(ctx context.Context) error {
+	var needy []string
+	for _, l := range j.loads {
+		if l.object.needsEngine() {
+			needy = append(needy, l.object.name)
+		}
+	}
+	if len(needy) == 0 {
+		return nil
+	}
+	err := errNoEngine
+	if j.plan.Engine != nil {
+		_, err = j.plan.Engine.Inspect(ctx, connector.Query{SQL: "SELECT 1"})
+	}
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return planError(fmt.Errorf("SQL is needed for %s: %w", strings.Join(needy, ", "), err))
+}
+
+var errNoEngine = errors.New("the plan has no Engine; set it to duckdb.New(), from package connector/duckdb")
+
+// unit is an object and the tables of its past, which are committed together.
+type unit = []*load
+
+// unitsOf returns the loads in units, sorted by group, then by dependency, then
+// as the plan has them. It breaks each cycle by the alphabet.
+func unitsOf(loads []*load) []unit {
+	s := sorter{members: map[string]unit{}, visits: map[string]*visit{}}
+	for _, l := range loads {
+		s.members[l.object.owner()] = append(s.members[l.object.owner()], l)
+	}
+	for _, l := range loads {
+		s.visit(l.object.owner())
+	}
+	for _, u := range s.sorted {
+		// An input lifts its readers into its own group, so that none reads old rows.
+		group := u[0].object.table.Group
+		if u[0].object.kind == KindSQLTable {
+			group = math.MaxInt
+		}
+		for _, input := range u[0].after {
+			group = max(group, input.group)
+		}
+		for _, l := range u {
+			l.group = group
+		}
+	}
+	slices.SortStableFunc(s.sorted, func(a, b unit) int { return cmp.Compare(a[0].group, b[0].group) })
+	return s.sorted
+}
+
+// sorter is Tarjan's search for cycles, which finds them with their inputs first.
+type sorter struct {
+	members map[string]unit
+	visits  map[string]*visit
+	stack   []string
+	sorted  []unit
+}
+
+type visit struct {
+	number, lowest int
+	open           bool
+}
+
+func (s *sorter) visit(name string) *visit {
+	if v := s.visits[name]; v != nil {
+		return v
+	}
+	v := &visit{number: len(s.visits), lowest: len(s.visits), open: true}
+	s.visits[name] = v
+	start := len(s.stack)
+	s.stack = append(s.stack, name)
+	for _, input := range s.members[name][0].after {
+		if other := s.visit(input.object.owner()); other.open {
+			v.lowest = min(v.lowest, other.lowest)
+		}
+	}
+	if v.lowest == v.number {
+		s.close(slices.Clone(s.stack[start:]))
+		s.stack = s.stack[:start]
+	}
+	return v
+}
+
+// close adds the units of a cycle, or a single one. Each waits for those before
+// it in the alphabet, and reads the last version of the others.
+func (s *sorter) close(names []string) {
+	slices.SortFunc(names, func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) })
+	for i, name := range names {
+		s.visits[name].open = false
+		first := s.members[name][0]
+		first.after = slices.DeleteFunc(first.after, func(l *load) bool { return slices.Contains(names[i:], l.object.owner()) })
+		for _, earlier := range names[:i] {
+			first.after = append(first.after, s.members[earlier][0])
+		}
+		if first.inCycle = len(names) > 1; first.inCycle {
+			first.track.note(fmt.Sprintf("%s read each other, so they load in that order, each from the others' last version", strings.Join(names, ", ")))
+		}
+		s.sorted = append(s.sorted, s.members[name])
+	}
+}

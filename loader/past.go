@@ -1,0 +1,182 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// The columns that the tables of an object's past add to its own.
+const (
+	validFrom    = "valid_from"
+	validTo      = "valid_to"
+	snapshotDate = "snapshot_date"
+)
+
+func (l *load) pastColumns() []arrow.Field {
+	switch {
+	case l.object.kind == KindHistory:
+		return []arrow.Field{laketype.Field(validFrom, laketype.Timestamp), laketype.Field(validTo, laketype.Timestamp)}
+	case l.snapshotPeriod() == schema.Hourly:
+		return []arrow.Field{laketype.Field(snapshotDate, laketype.Timestamp)}
+	default:
+		return []arrow.Field{laketype.Field(snapshotDate, arrow.FixedWidthTypes.Date32)}
+	}
+}
+
+// closedRows is the dataset of the history rows that have a valid_to. No load
+// looks at them, so their files are never rewritten.
+const closedRows = 0
+
+// historySource makes the open rows of a history equal to its object's rows.
+// Those that thereby leave are put back by closeHistory.
+func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapshot) (*goSource, error) {
+	if len(of.Version.Shape.Key) == 0 {
+		return nil, errors.New("history needs a key")
+	}
+	changes, _, err := in.changes(ctx, l.object.of)
+	if errors.Is(err, errChangesGone) {
+		changes, err = storage.Changes{Added: of.All(), Full: true}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	columns := withFields(of.Schema(), l.pastColumns()...)
+	s := l.pastSource(columns, changes.Full, validFrom, validTo)
+	s.read = func(ctx context.Context, out connector.Sink) error {
+		if !changes.Full {
+			key := slices.DeleteFunc(of.Schema().Fields(), func(f arrow.Field) bool { return !slices.Contains(of.Version.Shape.Key, f.Name) })
+			if err := send(out, connector.Retract, of.Read(ctx, arrow.NewSchema(key, nil), changes.Removed...)); err != nil {
+				return err
+			}
+		}
+		return send(out, connector.Upsert, stamped(of.Read(ctx, columns, changes.Added...), validFrom, l.definition.Loaded))
+	}
+	return s, nil
+}
+
+// closeHistory adds the rows that left a history to those that arrived, with
+// their valid_to.
+func (l *load) closeHistory(ctx context.Context, arrived []storage.File) ([]storage.File, error) {
+	if l.full {
+		return arrived, nil
+	}
+	before, err := l.job.plan.Lake.Snapshot(ctx, l.object.name)
+	if err != nil {
+		return nil, err
+	}
+	defer before.Close()
+	after, err := l.draft.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	changes, err := after.ChangesSince(ctx, before)
+	if err != nil {
+		return nil, err
+	}
+	w := l.draft.NewWriter(l.shape.Schema, closedRows)
+	defer w.Abort()
+	for rows, err := range stamped(before.Read(ctx, l.shape.Schema, changes.Removed...), validTo, l.definition.Loaded) {
+		if err == nil {
+			err = w.Write(ctx, rows)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	l.track.update(func(r *ObjectReport) { r.Updated, r.Deleted = r.Deleted, 0 })
+	closed, err := w.Close()
+	return append(arrived, closed...), err
+}
+
+func (l *load) snapshotPeriod() schema.Period { return l.job.objects.find(l.object.of).table.Snapshots }
+func (l *load) period() time.Time             { return l.snapshotPeriod().Start(l.definition.Loaded) }
+
+// snapshotsSource makes the rows of this period equal to its object's rows.
+func (l *load) snapshotsSource(of *storage.Snapshot) *goSource {
+	date := l.pastColumns()[0]
+	columns := withFields(of.Schema(), date)
+	s := l.pastSource(columns, false)
+	s.read = func(ctx context.Context, out connector.Sink) error {
+		period := array.NewRecord(arrow.NewSchema([]arrow.Field{date}, nil), []arrow.Array{repeated(date.Type, l.period(), 1)}, 1)
+		if err := out.Write(connector.Batch{Rows: period, Op: connector.Retract}); err != nil {
+			return err
+		}
+		return send(out, connector.Upsert, stamped(of.Read(ctx, columns, of.All()...), snapshotDate, l.period()))
+	}
+	return s
+}
+
+// pastSource describes a table of the past as inferred, so that it follows any
+// change of type that a full load of its object makes, if need be as text.
+func (l *load) pastSource(columns *arrow.Schema, replaces bool, volatile ...string) *goSource {
+	for _, owner := range l.after {
+		for _, d := range owner.definition.Datasets {
+			volatile = append(volatile, d.Volatile...)
+		}
+	}
+	return &goSource{describe: func(context.Context) (connector.Description, error) {
+		return connector.Description{Schema: columns, Inferred: true, Replaces: replaces, Volatile: volatile}, nil
+	}}
+}
+
+func withFields(s *arrow.Schema, more ...arrow.Field) *arrow.Schema {
+	return arrow.NewSchema(append(s.Fields(), more...), nil)
+}
+
+func send(out connector.Sink, op connector.Op, batches schema.Batches) error {
+	for rows, err := range batches {
+		if err == nil {
+			err = out.Write(connector.Batch{Rows: rows, Op: op})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stamped sets a column of every row to one moment.
+func stamped(batches schema.Batches, column string, t time.Time) schema.Batches {
+	return mapBatches(batches, func(rows arrow.Record) (arrow.Record, error) {
+		at := laketype.Index(rows.Schema(), column)
+		columns := slices.Clone(rows.Columns())
+		columns[at] = repeated(columns[at].DataType(), t, int(rows.NumRows()))
+		return array.NewRecord(rows.Schema(), columns, rows.NumRows()), nil
+	})
+}
+
+func repeated(dt arrow.DataType, t time.Time, n int) arrow.Array {
+	column := batch.NewColumn(dt)
+	for range n {
+		if dt.ID() == arrow.DATE32 {
+			column.AppendInt32(int32(arrow.Date32FromTime(t)))
+		} else {
+			column.AppendInt64(t.UnixMicro())
+		}
+	}
+	return column.Array()
+}
+
+func mapBatches(batches schema.Batches, change func(arrow.Record) (arrow.Record, error)) schema.Batches {
+	return func(yield func(arrow.Record, error) bool) {
+		for rows, err := range batches {
+			if err == nil {
+				rows, err = change(rows)
+			}
+			if !yield(rows, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// transaction is loads that share a lease and a commit: an object and the tables
+// of its past, or all of an atomic plan.
+type transaction struct {
+	job   *job
+	loads []*load
+	lease *storage.Lease
+
+	// failed is the first load that kept the others from being committed.
+	failed atomic.Pointer[load]
+}
+
+func (j *job) transact(ctx context.Context, loads []*load) {
+	t := &transaction{job: j, loads: loads}
+	var names []string
+	for _, l := range loads {
+		if l.transaction = t; l.object.stored() {
+			names = append(names, l.object.name, l.badRecordsName())
+		}
+	}
+	leased, lease, err := j.plan.Lake.Lease(ctx, names, func() {
+		for _, l := range loads {
+			l.track.enter(Queued)
+		}
+	})
+	if err != nil {
+		for _, l := range loads {
+			l.settle(ctx, err)
+		}
+	} else {
+		t.lease = lease
+		j.schedule(singly(loads), func(u unit) { t.build(leased, u[0]) })
+		t.commit(leased)
+		for _, l := range loads {
+			l.endDrafts(leased)
+		}
+		lease.Release(ctx)
+	}
+	for _, l := range loads {
+		l.finish(ctx)
+	}
+}
+
+func (t *transaction) build(ctx context.Context, l *load) {
+	if l.heldBack() {
+		return
+	}
+	if failed := t.failed.Load(); failed != nil {
+		l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", failed.object.name))
+		return
+	}
+	err := l.err
+	if err == nil {
+		err = guarded(func() error { return l.prepare(ctx) })
+	}
+	if l.settle(ctx, err); l.err != nil {
+		t.failed.CompareAndSwap(nil, l)
+	}
+}
+
+// heldBack settles a load whose input has failed, or was itself held back.
+func (l *load) heldBack() bool {
+	for _, input := range l.after {
+		policy := input.object.table.OnFailure
+		switch {
+		case input.err != nil && policy == schema.Proceed && input.transaction != l.transaction:
+			l.track.note(fmt.Sprintf("%s failed, so its last good version was read", input.object.name))
+		case input.err != nil && policy == schema.LeavePending, input.status == Pending:
+			l.holdBack(Pending, fmt.Sprintf("it waits for %s to be loaded", input.object.name))
+			return true
+		case input.err != nil || input.blocked:
+			l.holdBack(Skipped, fmt.Sprintf("it depends on %s, which was not loaded", input.object.name))
+			return true
+		}
+	}
+	return false
+}
+
+func (l *load) holdBack(status Status, why string) {
+	l.status, l.err, l.blocked = status, nil, true
+	l.track.note(why)
+}
+
+func (t *transaction) commit(ctx context.Context) {
+	ready := slices.DeleteFunc(slices.Clone(t.loads), func(l *load) bool { return l.status != prepared })
+	var drafts []*storage.Draft
+	for _, l := range ready {
+		if failed := t.failed.Load(); failed == nil {
+			l.track.enter(Commit)
+			drafts = append(drafts, l.drafts()...)
+		} else if l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", failed.object.name)); failed.status == Interrupted {
+			l.status = Interrupted
+		}
+	}
+	if len(drafts) == 0 {
+		return
+	}
+	err := t.lease.Commit(ctx, drafts...)
+	for _, l := range ready {
+		if err != nil && !errors.Is(err, storage.ErrUnpublished) {
+			l.settle(ctx, fmt.Errorf("commit: %w", err))
+			continue
+		}
+		if l.status, l.unpublished = Loaded, err; !l.draft.Changed() {
+			l.status = UpToDate
+		}
+		l.acknowledge(ctx)
+	}
+}

@@ -1,0 +1,196 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/compaction"
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// transform computes a derived object's rows from its inputs.
+func (l *load) transform(ctx context.Context) error {
+	in := l.job.newInputs(l)
+	defer in.close()
+	if err := l.markInputs(ctx, in); err != nil {
+		return err
+	}
+	if l.upToDate() {
+		return errUpToDate
+	}
+	if l.object.mv.SQL != "" {
+		return l.runScript(ctx, in)
+	}
+	source, err := l.goSource(ctx, in)
+	if err != nil {
+		return err
+	}
+	return l.extract(ctx, func(string) connector.Source { return source })
+}
+
+// script returns the one that this load runs.
+func (l *load) script() script {
+	if l.full {
+		return l.fullScript
+	}
+	return l.incrementalScript
+}
+
+// markInputs opens the inputs of both scripts, since the next incremental load
+// counts its changes from what this one saw.
+func (l *load) markInputs(ctx context.Context, in *inputs) error {
+	l.definition.Inputs = map[string]inputMark{}
+	for _, ref := range slices.Concat(l.script().inputs, l.incrementalScript.inputs) {
+		s, err := in.latest(ctx, ref.object)
+		if err != nil && !errors.Is(err, storage.ErrNotFound) {
+			return err
+		}
+		if err == nil && !l.object.is(ref.object) {
+			l.definition.Inputs[strings.ToLower(ref.object)] = markOf(s)
+		}
+	}
+	return nil
+}
+
+// upToDate reports whether computing the object again would give what it has.
+func (l *load) upToDate() bool {
+	if l.previous == nil || l.script().volatile || l.askedForFull() || l.definition.Settings != l.saved.Settings {
+		return false
+	}
+	if l.object.kind == KindSnapshots && !l.period().Equal(l.snapshotPeriod().Start(l.saved.Loaded)) {
+		return false
+	}
+	for name, mark := range l.definition.Inputs {
+		if l.saved.Inputs[name] != mark {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *load) runScript(ctx context.Context, in *inputs) error {
+	resolved, err := in.resolve(ctx, l.script().inputs)
+	if err != nil {
+		return err
+	}
+	columns, files, err := l.runQuery(ctx, engineRun{sql: l.script().sql, inputs: resolved})
+	if err != nil {
+		return err
+	}
+	y := &yield{label: "the script", definition: &l.definition.Datasets[0], written: columns}
+	l.yields = []*yield{y}
+	if err := l.accept(y, connector.Description{Schema: columns}); err != nil {
+		return err
+	}
+	for _, file := range files {
+		y.parts = append(y.parts, compaction.Part{File: file, Runs: []compaction.Run{{Position: y.read}}})
+		y.read += file.Rows
+	}
+	l.track.advance(y.read, 0, 0)
+	l.track.update(func(r *ObjectReport) { r.Read = y.read })
+	return nil
+}
+
+// engineRun is SQL, and the rows to run it on.
+type engineRun struct {
+	sql    string
+	schema string
+	inputs []input
+
+	// aligned keeps the order of the one input, and gives it the columns
+	// fileColumn and rowColumn.
+	aligned bool
+}
+
+const fileColumn, rowColumn = "lakelift_file", "lakelift_row"
+
+// runQuery has the engine write a query's rows as files of the draft.
+func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, files []storage.File, err error) {
+	scratch, err := os.MkdirTemp(l.job.tempDir, "engine-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.RemoveAll(scratch)
+	out := connector.Output{FileBytes: l.job.plan.FileSize, SpillFolder: scratch}
+	out.Folder, out.Prefix = l.draft.Outbox()
+	direct := reaches(l.engine(), out.Folder)
+	if !direct {
+		out.Folder = scratch
+	}
+	run.schema = l.object.schema
+	result, err := l.job.runEngine(ctx, l.engine(), run, l.variables(), out)
+	for _, written := range result.Files {
+		var file storage.File
+		if id := l.definition.Datasets[0].ID; err == nil && direct {
+			file, err = l.draft.Adopt(ctx, written.Name, id)
+		} else if err == nil {
+			file, err = l.draft.Import(ctx, filepath.Join(scratch, written.Name), id)
+		}
+		files = append(files, file)
+	}
+	return result.Columns, files, err
+}
+
+// minEngineMemory is what an engine is allowed however small the budget.
+const minEngineMemory = 128 << 20
+
+// runEngine gives the engine half of the budget, so that two scripts can run at
+// once. Out must have a SpillFolder.
+func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engineRun, variables map[string]connector.Value, out connector.Output) (result connector.Result, err error) {
+	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables}
+	for _, i := range run.inputs {
+		described, err := i.forEngine(ctx, engine, out.SpillFolder)
+		if err != nil {
+			return result, err
+		}
+		if run.aligned {
+			described.FileColumn, described.RowColumn = fileColumn, rowColumn
+		}
+		q.Inputs = append(q.Inputs, described)
+	}
+	budget := j.plan.Memory
+	err = budget.with(ctx, max(budget.size/2, 2*minEngineMemory), func(granted int64) (err error) {
+		out.Memory, out.Threads, out.KeepOrder = max(granted, minEngineMemory), j.plan.Workers, run.aligned
+		result, err = engine.Run(ctx, q, out)
+		return err
+	})
+	return result, err
+}
+
+func (j *job) variables() map[string]connector.Value {
+	values := map[string]connector.Value{}
+	for name, text := range j.plan.Variables {
+		values[name] = connector.Value{Text: text}
+	}
+	return values
+}
+
+// variables adds :last_load, which is when the object's last load began.
+func (l *load) variables() map[string]connector.Value {
+	values := l.job.variables()
+	maps.DeleteFunc(values, func(name string, _ connector.Value) bool { return strings.EqualFold(name, "last_load") })
+	if values["last_load"] = (connector.Value{Type: schema.Timestamp, Null: true}); !l.full {
+		values["last_load"] = connector.TimeValue(l.saved.Loaded)
+	}
+	return values
+}
+
+// now returns the moment that the load stands for: later than the one before,
+// even if the clock has been set back.
+func (l *load) now() time.Time {
+	now := l.job.plan.Now().UTC().Truncate(time.Microsecond)
+	if l.full || now.After(l.saved.Loaded) {
+		return now
+	}
+	return l.saved.Loaded.Add(time.Microsecond)
+}

@@ -1,0 +1,80 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/lakelift/lakelift/internal/parquetio"
+)
+
+// Outbox says where another program, such as an engine, writes Parquet files for
+// [Draft.Adopt]: the path or URL of a folder, and how their names must start.
+// Each call gives another prefix.
+func (d *Draft) Outbox() (folder, prefix string) {
+	return d.lease.lake.store.Location(d.record.Root + "/" + d.record.loadDir()), d.newName() + "-"
+}
+
+// Adopt takes a file in the [Draft.Outbox] for one that the draft wrote, with no
+// copy. It must hold lake types only.
+func (d *Draft) Adopt(ctx context.Context, name string, dataset int) (File, error) {
+	store, file := d.lease.lake.store, File{Path: d.record.loadDir() + "/" + name, Dataset: dataset}
+	if location := d.FileLocation(file); filepath.IsAbs(location) {
+		if err := syncAdopted(location, store.Location(".")); err != nil {
+			return File{}, err
+		}
+	}
+	r, err := store.Open(ctx, d.record.Root+"/"+file.Path)
+	if err != nil {
+		return File{}, err
+	}
+	defer r.Close()
+	summary, err := summarize(r, r.Size())
+	if err != nil {
+		return File{}, fmt.Errorf("%s: %w", d.FileLocation(file), err)
+	}
+	return d.register(file, summary), nil
+}
+
+// syncAdopted syncs a file, and the folders up to the lake's, which its writer
+// may have made.
+func syncAdopted(file, lake string) error {
+	f, err := os.OpenFile(file, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(f.Sync(), f.Close())
+	for dir := filepath.Dir(file); err == nil && len(dir) >= len(lake); dir = filepath.Dir(dir) {
+		err = syncDir(dir)
+	}
+	return err
+}
+
+// Import is [Draft.Adopt] for a local file, which it copies into the lake.
+func (d *Draft) Import(ctx context.Context, path string, dataset int) (File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return File{}, err
+	}
+	defer in.Close()
+	out, err := d.create(ctx, d.record.loadDir(), File{Dataset: dataset})
+	if err != nil {
+		return File{}, err
+	}
+	size, err := io.Copy(out, in)
+	if err != nil {
+		return out.finish(parquetio.Summary{}, err)
+	}
+	return out.finish(summarize(in, size))
+}
+
+func summarize(r io.ReaderAt, size int64) (parquetio.Summary, error) {
+	parquet, err := parquetio.Open(r, size)
+	if err != nil {
+		return parquetio.Summary{}, err
+	}
+	return parquet.Summary(), nil
+}
