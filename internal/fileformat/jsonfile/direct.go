@@ -108,7 +108,7 @@ func (r *reader) directKey(t *tape, start int, previous *key[node]) (*key[node],
 func (r *reader) directValue(t *tape, i int, n *node) int {
 	src := t.src
 	switch c := src[i]; {
-	case c == '"' && (n.shortcut == textShortcut || n.shortcut == momentShortcut):
+	case c == '"' && (n.shortcut == textShortcut || n.shortcut == momentShortcut && isDigit(src[i+1])):
 		end := plainEnd(src, i+1)
 		if src[end] != '"' {
 			break

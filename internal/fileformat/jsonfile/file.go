@@ -10,7 +10,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/schema"
@@ -81,7 +83,7 @@ func (f *file) search(ctx context.Context, from int64, test func(c byte) bool) (
 	defer r.Close()
 	for buffered, offset := bufio.NewReader(r), from; ; offset++ {
 		c, err := buffered.ReadByte()
-		if err == io.EOF { //nolint:errorlint // io.Reader's contract
+		if err == io.EOF {
 			return match{}, nil
 		}
 		if err != nil || test(c) {
@@ -99,6 +101,9 @@ func (f *file) Scan(ctx context.Context, piece fileformat.Piece, limit int64, ro
 }
 
 func (f *file) Read(ctx context.Context, piece fileformat.Piece, columns []fileformat.Column, out fileformat.Output) error {
+	if i := slices.IndexFunc(columns, holdsMap); i >= 0 {
+		return fmt.Errorf("column %q holds a map, which JSON is not read as; leave it out with `exclude`", columns[i].Name)
+	}
 	var rows *reader
 	err := f.visit(ctx, piece, func(s *scanner) visitor {
 		rows = newReader(s, columns, out)

@@ -43,7 +43,7 @@ func FuzzSyntax(f *testing.F) {
 		got, err := asText.try(t.Context(), inputOf(record))
 		taken := err == nil && len(got.rows) == 1 && len(got.rejected) == 0
 		switch valid := json.Valid([]byte(record)) && utf8.ValidString(record); {
-		case beyondStandard.MatchString(value) && !(taken && valid), valid && !json.Valid([]byte("["+value+"]")):
+		case beyondStandard.MatchString(value) && (!taken || !valid), valid && !json.Valid([]byte("["+value+"]")):
 		case taken != valid:
 			t.Fatalf("valid is %v, but got %+v, %v", valid, got, err)
 		case taken && !reflect.DeepEqual(decode(t, got.rows[0]), decode(t, "["+value+"]")):

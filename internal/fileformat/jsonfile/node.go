@@ -1,6 +1,8 @@
 package jsonfile
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/bitutil"
@@ -15,6 +17,10 @@ type node struct {
 	column   *fileformat.Column
 	takes    uint8    // a bit for each kind of value that it can hold
 	shortcut shortcut // of a column
+
+	// needsDigit keeps "" and "N/A" out of inferred dates and times. JSON has a
+	// null of its own, so they are values, which must not become NULL.
+	needsDigit bool
 
 	// A scalar has a builder of its own, since it may have any number of
 	// values for a row.
@@ -49,10 +55,16 @@ func newNode(column *fileformat.Column) *node {
 		n.takes, n.offsets, n.children = 1<<kindArray, []int32{0}, []*node{newNode(&column.Children[0])}
 	default:
 		n.takes = scalarKinds(column)
+		n.needsDigit = n.takes == takesStrings && column.Type.ID() != arrow.BINARY
 		n.builder = batch.NewBuilder(arrow.NewSchema([]arrow.Field{{Type: column.Type}}, nil))
 		n.leaf = n.builder.Column(0)
 	}
 	return n
+}
+
+// holdsMap reports whether a column has a map in it, as one from Parquet may.
+func holdsMap(column fileformat.Column) bool {
+	return column.Type != nil && column.Type.ID() == arrow.MAP || slices.ContainsFunc(column.Children, holdsMap)
 }
 
 // scalarKinds says what a scalar column takes. Only a type that the user asked

@@ -165,7 +165,7 @@ func (r *reader) value(t *tape, at int32, n *node) *refusal {
 	switch k := t.tokens[at].kind; {
 	case k == kindNull:
 		return r.null(n)
-	case n.takes&(1<<k) == 0:
+	case n.takes&(1<<k) == 0, n.needsDigit && !slices.ContainsFunc(t.text(at), isDigit):
 		return r.otherKind(t, at, n)
 	case k == kindNumber:
 		err = n.column.AppendNumber(n.leaf, t.raw(&t.tokens[at]))
@@ -183,8 +183,8 @@ func (r *reader) value(t *tape, at int32, n *node) *refusal {
 	return nil
 }
 
-// otherKind refuses a value of a kind that its column does not take, unless
-// the dataset has it mean NULL.
+// otherKind refuses a value that its column does not take, unless the dataset
+// has it mean NULL.
 func (r *reader) otherKind(t *tape, at int32, n *node) *refusal {
 	k, text := t.tokens[at].kind, t.text(at)
 	if takesStrings&(1<<k) != 0 && slices.Contains(r.scanner.opts.NullValues, string(fileformat.Trim(text))) {

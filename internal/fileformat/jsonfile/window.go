@@ -45,7 +45,7 @@ func (w *window) fill(ctx context.Context, limit int64) error {
 		n, err := w.r.Read(w.buf[w.end:room])
 		w.end += n
 		// Not io.ReadFull, which cannot tell the end from a stream that was cut.
-		if w.eof = err == io.EOF; err != nil && !w.eof { //nolint:errorlint // io.Reader's contract
+		if w.eof = err == io.EOF; err != nil && !w.eof {
 			return err
 		}
 	}
