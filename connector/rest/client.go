@@ -133,15 +133,10 @@ func (c *client) send(ctx context.Context, u *url.URL) (response, error) {
 	case err == nil && len(body) == 0:
 		err = errors.New("the response is empty")
 	}
-	return response{url: req.URL.ResolveReference(finalURL(answer)), header: answer.Header, body: body}, err
-}
-
-// finalURL is where a response came from. A host's own Transport may not say.
-func finalURL(answer *http.Response) *url.URL {
-	if answer.Request == nil {
-		return &url.URL{}
+	if answer.Request != nil { // which a host's own Transport may leave out
+		u = answer.Request.URL
 	}
-	return answer.Request.URL
+	return response{url: u, header: answer.Header, body: body}, err
 }
 
 // judge tells package backoff whether an error may pass, and when.
@@ -177,8 +172,7 @@ func newStatusError(answer *http.Response, body []byte, secrets []string) error 
 func excerpt(body []byte, secrets []string) string {
 	text := secret.Hide(string(body[:min(len(body), 64<<10)]), secrets...)
 	text = strings.Join(strings.Fields(text), " ")
-	text = strings.Map(func(r rune) rune { return max(r, ' ') }, text[:min(len(text), excerptLength)])
-	return text
+	return strings.Map(func(r rune) rune { return max(r, ' ') }, text[:min(len(text), excerptLength)])
 }
 
 func (e *statusError) Error() string {

@@ -116,10 +116,9 @@ func (d *document) records(path string) ([]*document, error) {
 		return nil, &noRecordsError{fmt.Sprintf("records: the response has no %q%s", path, d.keys())}
 	case found.isNull():
 		return nil, &noRecordsError{fmt.Sprintf("records: %q is null%s", path, d.keys())}
+	case found.startsWith('{') && path == ".":
+		return []*document{found}, nil
 	case found.startsWith('{'):
-		if path == "." {
-			return []*document{found}, nil
-		}
 		return nil, fmt.Errorf("records: %q is an object, not an array%s", path, found.keys())
 	}
 	return nil, fmt.Errorf("records: %q is not an array", path)

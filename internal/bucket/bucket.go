@@ -219,6 +219,9 @@ func (b *Bucket) objectFault(op, name string, err error) error {
 	return b.Fault(fmt.Errorf("%s %s: %w", op, path, err))
 }
 
+// Passing reports whether the call that gave err may work if it is made again.
+func Passing(err error) bool { return connector.IsTransient(err) }
+
 // Fault hides the bucket's secrets in an error of its cloud's SDK, and marks
 // the error if it may pass.
 func (b *Bucket) Fault(err error) error {

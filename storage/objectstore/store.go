@@ -14,7 +14,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/bucket"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -56,7 +55,7 @@ func Open(ctx context.Context, url string, credentials Credentials) (*Store, err
 func retry(ctx context.Context, operation func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := operation()
-		if !connector.IsTransient(err) {
+		if !bucket.Passing(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
