@@ -253,7 +253,7 @@ func (c *cursor) open(slots int, rep, def []byte, encoding format.Encoding, valu
 		return err
 	}
 	n := bytes.Count(c.page.def, []byte{c.def})
-	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; c.indexed {
+	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; c.indexed { //nolint:staticcheck // older files have it
 		c.indices, err = decodeIndices(c.indices, values, c.dictionary.len(), n)
 		return err
 	}

@@ -120,6 +120,7 @@ func decodePlain(dst *vector, physical format.Type, src []byte, n int) (err erro
 		dst.data = unpackBits(dst.data, src, 0, n)
 	case physical == format.ByteArray:
 		dst.data = slices.Grow(dst.data, len(src))
+		dst.offsets = slices.Grow(dst.offsets, min(n, len(src)/4))
 		for range n {
 			var value []byte
 			if value, src, err = cutPrefixed(src); err != nil {

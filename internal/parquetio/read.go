@@ -22,11 +22,12 @@ import (
 // the sequence.
 func (f *File) Read(group int, want *arrow.Schema) iter.Seq2[arrow.Record, error] {
 	return func(yield func(arrow.Record, error) bool) {
-		if group < 0 || group >= len(f.footer.RowGroups) {
-			yield(nil, fmt.Errorf("the file has no row group %d", group))
+		r, err := f.newGroupReader(group, want)
+		if err != nil {
+			yield(nil, err)
 			return
 		}
-		for r := f.newGroupReader(group, want); r.left > 0; {
+		for r.left > 0 {
 			rec, err := r.next()
 			if !yield(rec, err) || err != nil {
 				return
@@ -42,19 +43,28 @@ type groupReader struct {
 	row, left int64
 }
 
-func (f *File) newGroupReader(group int, want *arrow.Schema) *groupReader {
+func (f *File) newGroupReader(group int, want *arrow.Schema) (*groupReader, error) {
+	if group < 0 || group >= len(f.footer.RowGroups) {
+		return nil, fmt.Errorf("the file has no row group %d", group)
+	}
 	r := &groupReader{want: want, columns: make([]*assembler, want.NumFields()), left: f.footer.RowGroups[group].NumRows}
 	for i := range group {
 		r.row += f.footer.RowGroups[i].NumRows
 	}
 	shared := &decoder{}
 	for i := range r.columns {
-		if found := laketype.Index(f.schema, want.Field(i).Name); found >= 0 {
-			r.columns[i] = f.newAssembler(group, f.layout.fields[found], shared)
-			r.cursors = r.columns[i].cursors(r.cursors)
+		found := laketype.Index(f.schema, want.Field(i).Name)
+		if found < 0 {
+			continue
 		}
+		n := f.layout.fields[found]
+		if len(f.schema.FieldIndices(n.name)) > 1 {
+			return nil, fmt.Errorf("the file has more than one column named %q", n.name)
+		}
+		r.columns[i] = f.newAssembler(group, n, shared)
+		r.cursors = r.columns[i].cursors(r.cursors)
 	}
-	return r
+	return r, nil
 }
 
 func (r *groupReader) next() (_ arrow.Record, err error) {

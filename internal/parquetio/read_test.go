@@ -37,6 +37,15 @@ func TestReadFitsTheFileToTheWantedSchema(t *testing.T) {
 	expectRows(t, ok(read(f, arrow.NewSchema(nil, nil))), "", "", "")
 }
 
+func TestAmbiguousColumnIsRefused(t *testing.T) {
+	a := column(t, long, `[1]`)
+	twice := arrow.NewSchema(slices.Repeat(a.Schema().Fields(), 2), nil)
+	file, _ := write(t, array.NewRecord(twice, slices.Repeat(a.Columns(), 2), 1))
+	if _, err := read(ok(open(file)), a.Schema()); !strings.Contains(fmt.Sprint(err), `more than one column named "c"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestValueThatDoesNotFitNamesItsRowInTheFile(t *testing.T) {
 	file, _ := write(t, numbers(140_000, func(i int) int64 { return int64(i/135_000) << 40 }))
 	_, err := read(ok(open(file)), schemaOf("c", arrow.PrimitiveTypes.Int32))

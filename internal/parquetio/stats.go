@@ -108,11 +108,11 @@ func (f *File) bounds(n *node, chunk *format.ColumnMetaData) Bounds {
 func countNulls(n *node, chunk *format.ColumnMetaData) int64 {
 	histogram := chunk.SizeStatistics.DefinitionLevelHistogram
 	switch {
-	case n.def == 0 || chunk.NumValues == 0 || chunk.Statistics.NullCount == 0:
+	case n.def == 0 || chunk.NumValues == 0:
 		return 0
 	case n.children == nil:
 		return max(chunk.Statistics.NullCount, UnknownNulls)
-	case len(histogram) == int(n.leaf.def)+1:
+	case len(histogram) == int(n.leaf.def)+1: // writers differ in what NullCount means inside a nested column
 		return max(histogram[0], UnknownNulls)
 	default:
 		return UnknownNulls

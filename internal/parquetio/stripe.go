@@ -92,6 +92,8 @@ func (v *vector) appendRange(src *vector, from, to int) {
 // appendIndexed appends the values of src at indices.
 func (v *vector) appendIndexed(src *vector, indices []int32) {
 	switch v.width {
+	case 0:
+		v.appendIndexedStrings(src, indices)
 	case 4:
 		gather(extendAs[uint32](&v.data, len(indices)), view[uint32](src.data), indices)
 	case 8:
@@ -101,6 +103,26 @@ func (v *vector) appendIndexed(src *vector, indices []int32) {
 			v.append(src.at(int(i)))
 		}
 	}
+}
+
+func (v *vector) appendIndexedStrings(src *vector, indices []int32) {
+	const short = 16 // a move of a fixed size needs no call and no branch on the length
+	ends, start := extend(&v.offsets, len(indices)), uint32(len(v.data))
+	end := start
+	for i, index := range indices {
+		end += src.offsets[index+1] - src.offsets[index]
+		ends[i] = end
+	}
+	extend(&v.data, int(end-start)+short)
+	for i, index := range indices {
+		if value := src.data[src.offsets[index]:]; ends[i]-start <= short && len(value) >= short {
+			*(*[short]byte)(v.data[start:]) = [short]byte(value)
+		} else {
+			copy(v.data[start:ends[i]], value)
+		}
+		start = ends[i]
+	}
+	v.data = v.data[:end]
 }
 
 func gather[T any](dst, src []T, indices []int32) {

@@ -112,6 +112,22 @@ func TestBounds(t *testing.T) {
 	}
 }
 
+func TestSizeForetellsTheFile(t *testing.T) {
+	records := orders()
+	w := ok(parquetio.NewWriter(io.Discard, records[0].Schema()))
+	for _, rec := range records {
+		ok(0, w.Write(rec))
+	}
+	rows, size := w.Rows(), w.Size()
+	summary := ok(w.Close())
+	if rows != orderRows || size < summary.Bytes*9/10 || size > summary.Bytes*12/10 {
+		t.Errorf("%d rows and %d bytes became %d and %d", rows, size, summary.Rows, summary.Bytes)
+	}
+	if perRow := summary.Bytes / rows; perRow > 25 { // pyarrow takes 36
+		t.Errorf("a row takes %d bytes", perRow)
+	}
+}
+
 // A disk takes so many bytes.
 type disk struct{ free int }
 
