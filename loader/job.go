@@ -81,6 +81,9 @@ func (j *job) run(ctx context.Context) (_ *Report, err error) {
 	default:
 		j.schedule(j.units, func(u unit) { j.transact(ctx, u) })
 	}
+	if !j.plan.DryRun && !j.readOnly {
+		j.postLoad(ctx)
+	}
 	return j.report()
 }
 

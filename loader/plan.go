@@ -72,6 +72,12 @@ type LoadPlan struct {
 	// Zero means [storage.DefaultFileSize].
 	FileSize int64
 
+	// Job says how the job is queued, retried, stopped and observed.
+	Job JobOptions
+
+	// Upkeep says how the lake is kept in order.
+	Upkeep Upkeep
+
 	// Progress is told how objects get on, one event at a time. The job waits
 	// for it, so it must be quick.
 	Progress func(Event)

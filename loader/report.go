@@ -76,6 +76,9 @@ type ObjectReport struct {
 	// ColumnChanges lists the columns that were added, dropped or widened.
 	ColumnChanges []string `json:"column_changes,omitempty"`
 
+	// Mapping says what was done after the commit for formulas and joins.
+	Mapping MappingReport `json:"mapping,omitzero"`
+
 	// Notes say what else a user should know, such as why it was skipped.
 	Notes []string `json:"notes,omitempty"`
 
@@ -121,6 +124,7 @@ const (
 	Transformation Phase = "transformation" // computing rows from other objects
 	Compaction     Phase = "compaction"     // finding duplicates and rewriting files
 	Commit         Phase = "load"           // committing and publishing
+	PostLoad       Phase = "post-load"      // computing formulas and join maps
 )
 
 // Event says how an object is getting on. One comes as it enters each phase,

@@ -1,0 +1,4 @@
+package loader
+
+// JobOptions say how a job is queued, retried, stopped and observed.
+type JobOptions struct{}

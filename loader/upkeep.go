@@ -1,0 +1,4 @@
+package loader
+
+// Upkeep says how a lake is kept in order.
+type Upkeep struct{}
