@@ -198,6 +198,16 @@ func TestCorruptAndMissingFilesAreSkippedOnRequest(t *testing.T) {
 	expectNotes(t, got, "b.csv vanished")
 }
 
+func TestGarbledCompressedDataIsCorruptNotMalformed(t *testing.T) {
+	rows := lines(100_000, "%d,x")
+	sound, garbled := gzipped(t, "id,v\n"+rows), gzipped(t, "id,v\n,,garbled\n"+rows)
+	const trailer = 8
+	in := newInbox(t, "a.csv", "id\n1\n", "b.csv.gz", garbled[:len(garbled)-trailer]+sound[len(sound)-trailer:])
+	got := in.read(all(options{SkipCorrupt: true}))
+	expectRows(t, got, "1")
+	expectNotes(t, got, "b.csv.gz is corrupt", "checksum")
+}
+
 // queued is a place that tells of the files that a test names.
 type queued struct {
 	files.Place
@@ -247,11 +257,11 @@ func TestDiscoverAFolder(t *testing.T) {
 	var got []string
 	for _, table := range found.Tables {
 		dataset := table.Table.Datasets[0]
-		line := fmt.Sprint(table.Table.Name, " ", dataset.Files, " ", dataset.Incremental)
+		words := []string{table.Table.Name, dataset.Files, fmt.Sprint(dataset.Incremental)}
 		for _, c := range table.Columns {
-			line += fmt.Sprintf(" %s:%s", c.Name, c.Type)
+			words = append(words, c.Name+":"+string(c.Type))
 		}
-		got = append(got, line)
+		got = append(got, strings.Join(words, " "))
 	}
 	want := []string{
 		"customers customers.csv false id:long name:string",

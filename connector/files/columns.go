@@ -247,9 +247,9 @@ func (s *session) checkPresence(cs *columns, known int) error {
 
 func headers(l *layout) string {
 	const shown = 20
-	names := make([]string, min(len(l.columns), shown))
-	for i := range names {
-		names[i] = fmt.Sprintf("%.40q", l.columns[i].Name)
+	var names []string
+	for _, c := range l.columns[:min(len(l.columns), shown)] {
+		names = append(names, fmt.Sprintf("%.40q", c.Name))
 	}
 	if len(l.columns) > shown {
 		names = append(names, "…")

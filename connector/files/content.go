@@ -54,7 +54,7 @@ type stream struct {
 	*content
 	offset, end int64
 	rest        io.ReadCloser
-	ctx         context.Context //nolint:containedctx // Read has none of its own
+	ctx         context.Context
 }
 
 func (s *stream) Read(p []byte) (n int, err error) {

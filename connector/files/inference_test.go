@@ -9,11 +9,7 @@ import (
 
 // column returns a file with an id and a column v of values, given with | between them.
 func column(values string) string {
-	text := "id\tv\n"
-	for value := range strings.SplitSeq(values, "|") {
-		text += "1\t" + value + "\n"
-	}
-	return text
+	return "id\tv\n1\t" + strings.ReplaceAll(values, "|", "\n1\t") + "\n"
 }
 
 func rowsOf(values string) []string {
@@ -32,6 +28,8 @@ func TestInferenceKeepsEveryDigit(t *testing.T) {
 		{values: "+4915112345678|+33123456789", dt: "string"},
 		{values: "10.200.100.250|192.168.100.200", dt: "string"},
 		{values: "12E345|1E5", dt: "string"},
+		{values: "1|2-", dt: "string"},
+		{values: "1.50|2.25-", dt: "double", want: "1.5|-2.25"},
 		{values: "(1)|(2)", dt: "string"},
 		{values: "1.2.10|1.3.11", dt: "string"},
 		{values: "NA|DE", dt: "string"},

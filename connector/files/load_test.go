@@ -137,7 +137,7 @@ func TestADateInTheNameDecidesWhichRowWins(t *testing.T) {
 func TestBadRecordsAreSetAsideOnceThoughTheReadStartsOver(t *testing.T) {
 	p := newPipeline(t, options{OnMalformed: schema.SetAsideMalformed})
 	report := p.load("a.csv", "id,n\nbroken\n"+lines(30_000, "%d,1000000")+"0,1.5\n")
-	loadertest.Expect(t, p.plan.Lake, "sales.orders"+loader.BadRecordsSuffix, "file,line,record", "a.csv,2,broken")
+	loadertest.Expect(t, p.plan.Lake, "sales.orders"+schema.BadRecordsSuffix, "file,line,record", "a.csv,2,broken")
 	if report.Rows != 30_001 || report.Counts["malformed records"] != 1 {
 		t.Errorf("%d rows, and counts %v", report.Rows, report.Counts)
 	}

@@ -63,6 +63,16 @@ func (m *member) bytes(piece int) int64 {
 	}
 }
 
+// decodeAll returns the error, if any, of decompressing the whole file.
+func (m *member) decodeAll(ctx context.Context) error {
+	r, err := m.in.Open(ctx, 0, -1)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, r)
+	return errors.Join(err, r.Close())
+}
+
 // linesBefore counts the lines of the pieces before this one. Only a message
 // needs that, so it is not done until then.
 func (m *member) linesBefore(ctx context.Context, piece int) (int64, error) {

@@ -22,7 +22,7 @@ const malformedFigure = "malformed records"
 // output takes the rows of one piece from its format, and hands them to the
 // loader under the table's names and with their file's labels.
 type output struct {
-	ctx     context.Context //nolint:containedctx // it lives for one call of Read
+	ctx     context.Context
 	session *session
 	member  *member
 	piece   int

@@ -64,6 +64,18 @@ func TestLegacyDatesAreRebasedOnRequest(t *testing.T) {
 	expectRows(t, in.read(all(options{Rebase: "legacy"})), "1500-01-01", "2024-05-17")
 }
 
+func TestNanosecondsAreKeptAsTextOrRefused(t *testing.T) {
+	for _, int96 := range []string{"False", "True"} {
+		in := newInbox(t)
+		testenv.Python(t, `import sys, pyarrow as pa, pyarrow.parquet as pq
+table = pa.table({"at": pa.array([0, 1], pa.timestamp("ns", "UTC"))})
+pq.write_table(table, sys.argv[1], use_deprecated_int96_timestamps=`+int96+`)`, filepath.Join(in.dir, "a.parquet"))
+		_ = in.refuse(all(options{SkipCorrupt: true}), "a.parquet row 2", "string")
+		expectRows(t, in.read(all(options{}, schema.Column{Name: "at", Type: schema.String})),
+			"1970-01-01 00:00:00Z", "1970-01-01 00:00:00.000000001Z")
+	}
+}
+
 func TestRowGroupsAreChunks(t *testing.T) {
 	values := make([]string, 300_000)
 	for i := range values {

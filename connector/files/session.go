@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -188,6 +189,9 @@ func (s *session) Read(ctx context.Context, c connector.Chunk, sink connector.Si
 		// What fails in a later piece may only show that it does not start at a record.
 		s.thorough.Store(true)
 		return fmt.Errorf("%w: %s must be scanned in full", connector.ErrRestart, s.locate(m.Name))
+	case m.in.Size < 0 && errors.As(err, new(recordError)):
+		// Damage to compressed data shows as garbled records before its checksum is reached.
+		err = cmp.Or(m.decodeAll(ctx), err)
 	}
 	return s.fault(ctx, m, piece, err)
 }

@@ -187,7 +187,7 @@ func (c *Column) appendUnusual(dst *batch.Column, text []byte) error {
 	case c.kind.isMoment():
 		return c.appendMoment(dst, text)
 	case c.kind == boolKind:
-		if _, ok := readBool(text); ok || c.hinted {
+		if isBool(text) || c.hinted {
 			return dst.AppendText(text)
 		}
 	}

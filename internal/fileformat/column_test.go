@@ -3,6 +3,7 @@ package fileformat_test
 import (
 	"errors"
 	"math/big"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -55,6 +56,64 @@ func FuzzInferenceCostsNoValue(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A type from the first values either refuses a later one, or reads them all as
+// the type from all the values does.
+func TestASampleNeverBendsALaterValue(t *testing.T) {
+	tokens := []string{
+		"", "0", "1", "12", "007", "234", "500", "2024", "9007199254740993", "99999999999999999999", ".", ".", ",", ",", "-", "+", " ", "e", "e-",
+		"(", ")", "NA", "NULL", "NaN", "true", "01/02/2024", "13/02/2024", "01/13/2024", "01.02.2024", "2024-05-17", " 10:00", "Z",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		values := make([]string, 2+random.IntN(2))
+		for i := range values {
+			for range 1 + random.IntN(3) {
+				values[i] += tokens[random.IntN(len(tokens))]
+			}
+		}
+		delimiter := []string{",", ";"}[random.IntN(2)]
+		whole, err := readAll(values, values, delimiter)
+		if err != nil && !errors.As(err, new(*fileformat.AmbiguityError)) {
+			t.Fatalf("%q: %v", values, err)
+		}
+		sampled, sampleErr := readAll(values[:1], values, delimiter)
+		if sampleErr != nil || isText(sampled) || err == nil && isText(whole) && sampled.DataType().ID() == arrow.DECIMAL128 {
+			continue
+		}
+		for i := range values {
+			if err != nil || !equal(literal.Format(whole, i), literal.Format(sampled, i)) {
+				t.Fatalf("%q with %q reads as %v from a sample, but as %v, %v", values, delimiter, sampled, whole, err)
+			}
+		}
+	}
+}
+
+func readAll(sample, values []string, delimiter string) (arrow.Array, error) {
+	row := fileformat.Evidence{Delimiter: delimiter}
+	for _, value := range sample {
+		row.Field("v").Text([]byte(value))
+	}
+	s, err := fileformat.Rules{Options: &schema.FileOptions{}}.SettleAll([]fileformat.Sighting{{Values: row.Field("v"), File: row.Manner()}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	dst := batch.NewColumn(s.Type)
+	for _, value := range values {
+		if err := s.Columns[0].Append(dst, []byte(value)); err != nil {
+			return nil, err
+		}
+	}
+	return dst.Array(), nil
+}
+
+func isText(a arrow.Array) bool { return a.DataType().ID() == arrow.STRING }
+
+func equal(a, b string) bool {
+	x, isNumber := new(big.Rat).SetString(a)
+	y, alsoNumber := new(big.Rat).SetString(b)
+	return a == b || isNumber && alsoNumber && x.Cmp(y) == 0
 }
 
 func keeps(a arrow.Array, row int, value, all string) bool {

@@ -158,7 +158,7 @@ func (e *Evidence) classify(text []byte) sight {
 	if m, ok := e.readLayouts(text); ok {
 		return m.kind
 	}
-	if _, ok := readBool(text); ok {
+	if isBool(text) {
 		return boolean
 	}
 	if m, ok := readISO(text); ok {

@@ -54,7 +54,7 @@ func readNumber(buf, text []byte, mark byte) (n number, ok bool) {
 		buf = append(append(buf, '.'), places...)
 		n.marked = true
 	}
-	if len(whole)+len(places) == 0 {
+	if len(places) == 0 && (len(whole) == 0 || n.marked && mark == ',') {
 		return n, false
 	}
 	shift, ok := readExponent(body)
@@ -70,7 +70,8 @@ func readNumber(buf, text []byte, mark byte) (n number, ok bool) {
 	n.marked = n.marked || n.exponent
 	n.whole, n.scale = max(len(bytes.TrimLeft(whole, "0"))+shift, 0), max(len(places)-shift, 0)
 	n.fraction = n.scale > trailingZeros(whole, places)
-	n.plain = append(buf, body...)
+	buf = append(buf, body...)
+	n.plain = buf
 	return n, true
 }
 
@@ -86,7 +87,7 @@ func cutSign(text []byte) (body []byte, sign byte, doubtful bool) {
 		return text[1:], text[0], false
 	case text[0] == '(' && text[last] == ')':
 		return text[1:last], '-', true
-	case text[last] == '-':
+	case text[last] == '-' && bytes.ContainsAny(text, ".,"): // 2- is a grade
 		return text[:last], '-', true
 	case bytes.HasPrefix(text, []byte(typographicMinus)):
 		return text[len(typographicMinus):], '-', false

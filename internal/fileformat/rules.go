@@ -104,7 +104,7 @@ func (r Rules) hinted() (arrow.DataType, error) {
 	case r.Hint.Format != "":
 		return momentType(newLayout(r.Hint.Format).kind), nil
 	}
-	return nil, nil //nolint:nilnil // no hint is no error
+	return nil, nil
 }
 
 // declaredType returns a type for files of which some or all give their own.

@@ -91,14 +91,12 @@ func absence(text []byte) sight {
 	return 0
 }
 
-func readBool(text []byte) (value, ok bool) {
+func isBool(text []byte) bool {
 	switch string(text) {
-	case "true", "True", "TRUE":
-		return true, true
-	case "false", "False", "FALSE":
-		return false, true
+	case "true", "True", "TRUE", "false", "False", "FALSE":
+		return true
 	}
-	return false, false
+	return false
 }
 
 // Trim removes the spaces around text, no-break ones included.
@@ -144,7 +142,7 @@ const (
 // ClassOf returns the broad kind of text, which helps to tell a header from data.
 func ClassOf(text []byte) Class {
 	text = Trim(text)
-	if _, ok := readBool(text); ok {
+	if isBool(text) {
 		return Truth
 	}
 	if n, _, ok := readEither(nil, text); ok && !n.nonFinite {

@@ -74,7 +74,7 @@ func (r Rules) spell(s Sighting) spelling {
 		mark = eitherPoint
 	}
 	order := first(orders, when(o.DateOrder == "dmy", dayFirst)|when(o.DateOrder == "mdy", monthFirst),
-		seen, s.File.shown, when(seen.has(dotted) && !seen.has(eitherOrder), dayFirst), habit)
+		seen, s.File.shown, when(seen.has(dotted), dayFirst), habit)
 	return spelling{mark, order}
 }
 

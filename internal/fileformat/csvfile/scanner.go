@@ -64,7 +64,7 @@ func (s *scanner) Next() (*tabular.Record, error) {
 			}
 		}
 		if s.pos == len(s.buf) {
-			return nil, nil //nolint:nilnil // the end, as tabular.Rows has it
+			return nil, nil
 		}
 		r := &s.record
 		r.Line, r.Fault, r.ASCII = s.lines+1, nil, false
@@ -104,7 +104,7 @@ func (s *scanner) fill() error {
 	for len(s.buf) < cap(s.buf) && !s.eof {
 		n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
 		s.buf = s.buf[:len(s.buf)+n]
-		if s.eof = err == io.EOF; err != nil && !s.eof { //nolint:errorlint // a wrapped EOF is a fault
+		if s.eof = err == io.EOF; err != nil && !s.eof {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"github.com/lakelift/lakelift/internal/cast"
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/parquetio"
@@ -110,8 +111,12 @@ func (f *file) Read(ctx context.Context, piece fileformat.Piece, columns []filef
 	defer content.Close() //nolint:errcheck // it was only read
 	var own []arrow.Field
 	for i, column := range columns {
-		if column.Type != nil {
-			own = append(own, f.fields[i])
+		switch field := f.fields[i]; {
+		case column.Type == nil:
+		case field.Type.ID() == arrow.TIMESTAMP && column.Type.ID() == arrow.STRING:
+			own = append(own, laketype.Field(field.Name, column.Type)) // keeps the nanoseconds of an INT96
+		default:
+			own = append(own, field)
 		}
 	}
 	w := writer{want: fileformat.Schema(columns), out: out}
@@ -121,6 +126,10 @@ func (f *file) Read(ctx context.Context, piece fileformat.Piece, columns []filef
 		}
 		first := group.First
 		for rows, err := range source.Read(i, arrow.NewSchema(own, nil)) {
+			if misfit, ok := errors.AsType[*cast.Error](err); ok {
+				advice := fileformat.OptionError(err.Error() + "; to load it as text, give its column the type string")
+				return &fileformat.LineError{Line: int64(misfit.Row) + 1, Err: advice}
+			}
 			if err := errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}

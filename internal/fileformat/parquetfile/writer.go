@@ -58,5 +58,5 @@ func (w *writer) convert(rows arrow.Record) (_ arrow.Record, failed string, err 
 // reject reports the one row of a record, spelt as JSON.
 func (w *writer) reject(row arrow.Record, index int64, column string, cause error) error {
 	text := literal.Append(nil, array.RecordToStructArray(row), 0)
-	return w.out.Reject(fileformat.Malformed{Line: index + 1, Text: text, Column: column, Err: cause})
+	return w.out.Reject(fileformat.Malformed{Line: index + 1, Text: text, Column: column, Misfit: true, Err: cause})
 }

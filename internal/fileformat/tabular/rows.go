@@ -93,7 +93,7 @@ func isTotals(r *Record, first int) bool {
 // Scan is [fileformat.File.Scan] for rows under this header.
 func (h *Header) Scan(ctx context.Context, rows Rows, limit int64, row *fileformat.Evidence) (whole bool, err error) {
 	row.Notes = h.notes
-	fields := make([]*fileformat.Evidence, len(h.names))
+	fields := slices.Repeat([]*fileformat.Evidence{nil}, len(h.names))
 	for i, name := range h.names {
 		if !h.spare[i] {
 			fields[i] = row.Field(name)
