@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -19,7 +21,7 @@ const (
 )
 
 // Table takes the name as it is spelt, or else in upper case, as SQL would.
-func (dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (sqldb.Table, error) {
+func (d dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (sqldb.Table, error) {
 	found, err := findObject(ctx, conn, name)
 	if err != nil {
 		return sqldb.Table{}, err
@@ -42,9 +44,22 @@ func (dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName) 
 		return table, errors.New("it is a temporary table that each commit empties, and pre_sql is committed; create it ON COMMIT PRESERVE ROWS")
 	case "SYS$SESSION":
 		table.Unversioned = true
+		if err := checkFilled(ctx, conn, stored.Quote(d)); err != nil {
+			return table, err
+		}
 	}
 	table.Key, err = primaryKey(ctx, conn, stored)
 	return table, err
+}
+
+// checkFilled keeps a temporary table that another connection filled, perhaps a
+// lost one, from emptying the lake's table or moving its watermark.
+func checkFilled(ctx context.Context, conn *sql.Conn, table string) error {
+	rows, err := sqldb.QueryText(ctx, conn, "SELECT 1 FROM "+table+" FETCH FIRST 1 ROWS ONLY")
+	if err == nil && len(rows) == 0 {
+		return fmt.Errorf("%w: it is a temporary table, and empty on this connection; fill it in the dataset's own pre_sql, and leave chunks unset", connector.ErrNoData)
+	}
+	return err
 }
 
 func currentSchema(ctx context.Context, conn *sql.Conn) (name string, err error) {

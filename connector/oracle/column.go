@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
+	"strings"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/schema"
@@ -59,8 +61,11 @@ func (d dialect) readings(ct *sql.ColumnType) []sqldb.Column {
 		return one(sqldb.Column{Native: "BOOLEAN", Type: schema.Boolean, Unordered: true})
 	case "NCHAR":
 		return one(sqldb.Column{Native: "VARCHAR2", Type: schema.String})
-	case "CHAR", "ROWID":
-		return one(sqldb.Column{Native: ct.DatabaseTypeName(), Type: schema.String})
+	case "CHAR":
+		length, _ := ct.Length()
+		return one(padded(max(length, 1)))
+	case "ROWID":
+		return one(sqldb.Column{Native: "ROWID", Type: schema.String})
 	case "UROWID":
 		return one(sqldb.Column{Native: "UROWID", Type: schema.String, Unordered: true})
 	case "RAW":
@@ -93,4 +98,23 @@ func number(precision, scale int) sqldb.Column {
 		c.Type, c.Loose = schema.Long, false
 	}
 	return c
+}
+
+// padded is a CHAR or NCHAR, which the lake gets without its padding.
+func padded(length int64) sqldb.Column {
+	return sqldb.Column{
+		Native: "CHAR", Type: schema.String,
+		Append: func(f *sqldb.Field, value driver.Value) error {
+			if text, ok := value.(string); ok {
+				f.AppendString(strings.TrimRight(text, " "))
+				return nil
+			}
+			return f.AppendValue(value)
+		},
+		// Only another CHAR is compared with its padding. The space keeps a blank
+		// value from being NULL.
+		Compare: func(c, op string, value func(schema.Type) string) string {
+			return fmt.Sprintf("%s %s CAST(%s || ' ' AS CHAR(%d CHAR))", c, op, value(schema.String), length)
+		},
+	}
 }

@@ -11,12 +11,13 @@ import (
 
 // Snapshot takes the first way that the account's rights allow. None locks.
 func (dialect) Snapshot(ctx context.Context, req sqldb.SnapshotRequest) (sqldb.Snapshot, error) {
-	// Even a query may have opened a transaction, if it crossed a database link.
-	if err := exec(ctx, req.Conn, "COMMIT"); err != nil {
-		return sqldb.Snapshot{}, err
+	// A lone connection may hold what Pre-SQL set up. So no other may take its
+	// place, and it must not go into the past, from which no ROLLBACK returns.
+	if req.Connections <= 1 && !req.Shared {
+		return sqldb.Snapshot{}, beginReadOnly(ctx, req.Conn)
 	}
 	snapshot, err := flashBack(ctx, req)
-	if refused(err) || errors.Is(err, errNoFlashback) {
+	if refused(err) {
 		return sqldb.Snapshot{}, beginReadOnly(ctx, req.Conn)
 	} else if err != nil {
 		return sqldb.Snapshot{}, err
@@ -28,8 +29,6 @@ func (dialect) Snapshot(ctx context.Context, req sqldb.SnapshotRequest) (sqldb.S
 	}
 	return snapshot, nil
 }
-
-var errNoFlashback = errors.New("flashback does not apply")
 
 // flashBack puts the request's connection at the present SCN, in a way that
 // other connections can follow.
@@ -45,11 +44,6 @@ func flashBack(ctx context.Context, req sqldb.SnapshotRequest) (sqldb.Snapshot, 
 		if !refused(err) && code(err) != definitionChanged {
 			return sqldb.Snapshot{AsOf: asOf, Join: func(context.Context, *sql.Conn) error { return nil }}, err
 		}
-	}
-	// No ROLLBACK brings a session back from the past, and a lone connection
-	// may be wanted again for what its Pre-SQL set up.
-	if req.Connections <= 1 && !req.Shared {
-		return sqldb.Snapshot{}, errNoFlashback
 	}
 	join := func(ctx context.Context, conn *sql.Conn) error {
 		return exec(ctx, conn, fmt.Sprintf("BEGIN COMMIT; DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER(%d); END;", scn))
@@ -76,7 +70,8 @@ func beginReadOnly(ctx context.Context, conn *sql.Conn) error {
 	if user == "SYS" {
 		return errors.New("the server gives SYS no read-only transaction; connect as another user")
 	}
-	if err := exec(ctx, conn, "COMMIT"); err != nil { // the attempt at AS OF may have crossed a link too
+	// Even a query opens a transaction, if it crosses a database link.
+	if err := exec(ctx, conn, "COMMIT"); err != nil {
 		return err
 	}
 	return exec(ctx, conn, "SET TRANSACTION READ ONLY")

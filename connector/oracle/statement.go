@@ -9,7 +9,7 @@ var (
 	leadingComments = regexp.MustCompile(`^(?s:\s|--[^\n]*|/\*.*?\*/)*`)
 	// A script ends a statement with a semicolon or a line of one slash. No
 	// quote may follow, so that neither is taken from inside a string.
-	terminator = regexp.MustCompile(`(?:;|\n\s*/)(?:[\s;/]|--[^\n'"]*|/\*[^'"]*\*/)*$`)
+	terminator = regexp.MustCompile(`(?:;|\n\s*/)(?:[\s;/]|--[^\n'"]*|/\*[^'"*]*\*/)*$`)
 	call       = regexp.MustCompile(`(?i)^(?:CALL|EXEC|EXECUTE)\s+`)
 	immediate  = regexp.MustCompile(`(?i)^EXECUTE\s+IMMEDIATE\b`)
 	plsql      = regexp.MustCompile(`(?i)^(?:BEGIN|DECLARE|CREATE\s+(?:OR\s+REPLACE\s+)?(?:(?:NON)?EDITIONABLE\s+)?(?:PROCEDURE|FUNCTION|PACKAGE|TRIGGER|TYPE))\b`)
