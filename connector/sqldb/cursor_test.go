@@ -98,7 +98,7 @@ func TestUpdateQueries(t *testing.T) {
 				{Table: "t", Cursor: "at", Where: "at > :watermark", PreSQL: []string{"DELETE FROM t WHERE id < 0 AND at < :watermark"}},
 			},
 			"4": {
-				{Table: "t", UpdateQuery: "SELECT * FROM t WHERE at > :last_load"},
+				{Table: "t", UpdateQuery: "SELECT * FROM t WHERE at > :LAST_LOAD"},
 				{Table: "t", Incremental: true, Where: "instant > :last_load"},
 			},
 		} {

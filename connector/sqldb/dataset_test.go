@@ -19,7 +19,7 @@ func TestVariablesStayValues(t *testing.T) {
 		source, variables := db.source(), map[string]string{"name": "O'Hara", "sly": "x' OR '1'='1", "id": "4"}
 		for _, dataset := range []schema.Dataset{
 			{Table: "shops", Where: "shops.name = :name OR name = :sly OR name = ':name' -- :comment"},
-			{Query: "SELECT id FROM shops WHERE name IN (:name, :sly, ':name'); /* :comment */"},
+			{Query: "SELECT id FROM shops WHERE name IN (:NAME, :sly, ':name'); /* :comment */"},
 			{Query: "SELECT * FROM shops", Where: "id <> 3", Chunks: 2, ChunkBy: []string{"ID"}},
 		} {
 			expectIDs(t, connectortest.Read(t, source, connector.Request{Dataset: dataset, Variables: variables}).Rows, "1", "2")

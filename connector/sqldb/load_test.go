@@ -237,6 +237,17 @@ func TestTheLakeFollowsNewColumnsAndChangedPartitions(t *testing.T) {
 	})
 }
 
+func TestAnUpdateQueryThatBringsTheSameRowsCommitsNothing(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+		plan, _ := newPlan(t, db.source(), table("t", schema.Dataset{Table: "t", UpdateQuery: "SELECT * FROM t WHERE id > 1"}))
+		first := loadertest.Run(t, plan).Object("s.t")
+		if second := loadertest.Run(t, plan).Object("s.t"); second.Version != first.Version || second.Unchanged != 1 {
+			t.Errorf("got %+v", second)
+		}
+	})
+}
+
 func TestVerifyChangesNothingAtTheSource(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE runs (note INT)")

@@ -57,8 +57,14 @@ func (p *plan) readsWholePartitions() bool {
 func (p *plan) usesLastLoad() bool {
 	return p.base.uses(lastLoadParameter) || p.update != nil && p.update.uses(lastLoadParameter) ||
 		slices.ContainsFunc(p.req.Dataset.PreSQL, func(sql string) bool {
-			return slices.Contains(p.source.dialect.Syntax().parse(sql).names, lastLoadParameter)
+			return p.source.dialect.Syntax().parse(sql).uses(lastLoadParameter)
 		})
+}
+
+// rereads is false for an update query with no watermark that appends: only
+// the query knows what is new, and equal rows may be true twins.
+func (p *plan) rereads() bool {
+	return p.req.Dataset.IsIncremental() && (p.hasCursor() || p.usesLastLoad() || p.update == nil || len(p.key) > 0)
 }
 
 func (p *plan) survey(ctx context.Context, c *conn) (err error) {
@@ -73,7 +79,7 @@ func (p *plan) survey(ctx context.Context, c *conn) (err error) {
 	p.description = connector.Description{
 		Schema:  p.layout.out,
 		Key:     p.base.table.Key,
-		Rereads: p.hasCursor() || p.usesLastLoad() || dataset.Incremental && p.update == nil,
+		Rereads: p.rereads(),
 	}
 	if _, err := findColumns(p.base.columns, dataset.ChunkBy, "chunk_by"); err != nil {
 		return err
@@ -97,6 +103,9 @@ func (p *plan) describeRelations(ctx context.Context, c *conn) error {
 	p.changes, p.rows = p.base, p.base
 	if p.update == nil || !p.req.Incremental {
 		return nil
+	}
+	if p.update.uses(watermarkParameter) && p.parameters[watermarkParameter].Text == "" {
+		return nil // not every server has a text below all others, so all rows are read
 	}
 	if err := p.update.describe(ctx, c); err != nil {
 		return fmt.Errorf("update_query: %w", err)

@@ -32,7 +32,7 @@ func (r *relation) isTable() bool { return r.name.Name != "" }
 func (r *relation) isFiltered() bool { return len(r.where.text) > 0 }
 
 func (r *relation) uses(parameter string) bool {
-	return slices.Contains(r.query.names, parameter) || slices.Contains(r.where.names, parameter)
+	return r.query.uses(parameter) || r.where.uses(parameter)
 }
 
 func (r *relation) describe(ctx context.Context, c *conn) (err error) {

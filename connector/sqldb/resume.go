@@ -32,7 +32,8 @@ func (p *plan) fingerprint() string {
 		fmt.Fprintf(hash, " %q %s %s", c.Name, c.Type, p.layout.out.Field(i).Type)
 	}
 	for _, name := range slices.Concat(p.base.query.names, p.base.where.names) {
-		fmt.Fprintf(hash, " %q", p.req.Variables[name])
+		v, _ := newParameters(p.req.Variables).lookup(name)
+		fmt.Fprintf(hash, " %q", v.Text)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }

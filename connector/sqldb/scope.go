@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lakelift/lakelift/schema"
 )
 
 // These patterns are for masked SQL, and know only the plain cases.
@@ -52,7 +54,13 @@ func (s Syntax) sessionSetup(statements []string) (setup []string) {
 	return setup
 }
 
-// readsSession reports whether sql plainly reads a setting of its connection.
-func (s Syntax) readsSession(sql string) bool { return sessionRead.MatchString(s.mask(sql)) }
+// needsItsSession reports whether a dataset's rows may depend on what its
+// Pre-SQL left in the connection.
+func (s Syntax) needsItsSession(d schema.Dataset) bool {
+	_, scoped := s.sessionScoped(d.PreSQL)
+	return scoped || s.SessionTables || slices.ContainsFunc([]string{d.Where, d.Query, d.UpdateQuery}, func(sql string) bool {
+		return sessionRead.MatchString(s.mask(sql))
+	})
+}
 
 func (s Syntax) hasSubquery(sql string) bool { return subquery.MatchString(s.mask(sql)) }

@@ -70,8 +70,7 @@ func newSession(j *job, req connector.Request) (*session, error) {
 		s.preSQL = nil
 	}
 	s.pinned = len(s.preSQL) > 0 && dataset.Chunks <= 1
-	_, scoped := dialect.Syntax().sessionScoped(dataset.PreSQL)
-	s.bound = s.pinned && (scoped || slices.ContainsFunc([]string{dataset.Where, dataset.Query, dataset.UpdateQuery}, dialect.Syntax().readsSession))
+	s.bound = s.pinned && dialect.Syntax().needsItsSession(dataset)
 	return s, s.parseRelations()
 }
 

@@ -26,13 +26,26 @@ func newParameters(variables map[string]string) parameters {
 	return p
 }
 
+// lookup prefers the exact name, and then takes any letter case.
+func (p parameters) lookup(name string) (value, bool) {
+	if v, ok := p[name]; ok {
+		return v, true
+	}
+	for _, known := range slices.Sorted(maps.Keys(p)) {
+		if strings.EqualFold(known, name) {
+			return p[known], true
+		}
+	}
+	return value{}, false
+}
+
 // check fails if t, the SQL under key in the plan, uses an unknown name.
 func (p parameters) check(key string, t template) error {
 	for _, name := range t.names {
-		if _, ok := p[name]; ok {
+		if _, ok := p.lookup(name); ok {
 			continue
 		}
-		if name == watermarkParameter {
+		if strings.EqualFold(name, watermarkParameter) {
 			return fmt.Errorf("%s uses :watermark, which only a dataset with a cursor has", key)
 		}
 		return fmt.Errorf("%s uses :%s, which is not among the variables %v", key, name, slices.Sorted(maps.Keys(p)))
@@ -78,7 +91,7 @@ func (b *binder) expand(t template) string {
 	for i, text := range t.text {
 		sql.WriteString(text)
 		if i < len(t.names) {
-			v := b.parameters[t.names[i]]
+			v, _ := b.parameters.lookup(t.names[i]) // check has passed
 			sql.WriteString(b.bind(v, v.Type))
 		}
 	}

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -26,6 +27,11 @@ type Syntax struct {
 
 	// BracketQuotes are q'[…]', with any delimiter.
 	BracketQuotes bool
+
+	// SessionTables says that any statement may fill a table that only its own
+	// connection sees, and others see empty. A dataset with Pre-SQL then fails
+	// when that connection is lost, instead of starting over.
+	SessionTables bool
 
 	// Trim, if set, tidies each statement of pre_sql and session_sql, as by
 	// dropping a semicolon that the server would refuse.
@@ -134,6 +140,10 @@ func isWordByte(c byte) bool {
 // text[i] and text[i+1].
 type template struct {
 	text, names []string
+}
+
+func (t template) uses(parameter string) bool {
+	return slices.ContainsFunc(t.names, func(name string) bool { return strings.EqualFold(name, parameter) })
 }
 
 var parameterPattern = regexp.MustCompile(`:[\pL_][\pL\d_]*`)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lakelift/lakelift/schema"
 )
 
 var (
@@ -49,6 +51,16 @@ func TestVerifyingRunsOnlyWhatSetsUpTheSession(t *testing.T) {
 	changes := []string{"CALL close_day(@out)", "INSERT INTO log VALUES (@day)", "SET a = 1; DELETE FROM t", "SET GLOBAL a = 1", "UPDATE scratch, t SET t.a = 1"}
 	if got := mysqlSyntax.sessionSetup(slices.Concat(setup, changes)); !slices.Equal(got, setup) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhichDatasetsCannotMoveToAnotherConnection(t *testing.T) {
+	call := schema.Dataset{PreSQL: []string{"CALL stage()"}, Where: "mail = 'a @b'"}
+	if (Syntax{}).needsItsSession(call) || !(Syntax{SessionTables: true}).needsItsSession(call) {
+		t.Error("a call binds a dataset only where tables can be a session's own")
+	}
+	if call.Where = "day = @day"; !(Syntax{}).needsItsSession(call) {
+		t.Error("a variable that the call may have set does not bind it")
 	}
 }
 
