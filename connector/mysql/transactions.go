@@ -42,7 +42,7 @@ func (d *dialect) OldestTransaction(ctx context.Context, conn *sql.Conn) (time.D
 	t, asked := &d.transactions, time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for try := 0; try < listTries && !(t.fresh && t.began.After(asked)); try++ {
+	for try := 0; try < listTries && (!t.fresh || t.began.Before(asked)); try++ {
 		select {
 		case <-ctx.Done():
 			return 0, false, ctx.Err()

@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -145,9 +146,7 @@ func TestAWatermarkMovesBackButNotForward(t *testing.T) {
 		expectError(t, source.Rewind(state, "changed", "yesterday"), `"yesterday"`)
 		expectError(t, source.Rewind(state, "other", "2024-01-01"), `"other"`)
 		must(t, source.Rewind(state, "changed", "2024-02-01"))
-		for key, value := range state.Changes() {
-			first.State[key] = value
-		}
+		maps.Copy(first.State, state.Changes())
 		expectIDs(t, connectortest.Read(t, source, first.Next()).Rows, "2", "3")
 	})
 }

@@ -110,7 +110,7 @@ func TestAnIdleSharedSnapshotDoesNotStarveAnotherJob(t *testing.T) {
 		source := db.source(sqldb.Options{SharedSnapshot: true, MaxConnections: 1})
 		for range 2 {
 			job, end := source.ForJob()
-			defer end()
+			t.Cleanup(func() { must(t, end()) })
 			expectIDs(t, read(t, job, schema.Dataset{Table: "t"}).Rows, "1")
 		}
 	})
@@ -121,7 +121,7 @@ func TestALostSharedSnapshotIsNotReplacedHalfWay(t *testing.T) {
 		db.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		far, proxy := db.throughProxy()
 		job, end := far.source(sqldb.Options{SharedSnapshot: true}).ForJob()
-		defer end()
+		t.Cleanup(func() { must(t, end()) })
 		read(t, job, schema.Dataset{Table: "t"})
 		proxy.CutAll()
 		db.awaitNoOthers()

@@ -36,14 +36,7 @@ func TestWatermarksMissNothingAndStayBounded(t *testing.T) {
 				if random.IntN(20) > 0 && now.Sub(tx.began) < overlap {
 					return false
 				}
-				for _, v := range tx.wrote {
-					if from, ok := w.value(); ok && v.compare(from) < 0 {
-						t.Fatalf("seed %d: %s was committed below the watermark %s", seed, v.Text, from.Text)
-					}
-					if greatest.Text == "" || v.compare(greatest) > 0 {
-						greatest = v
-					}
-				}
+				greatest = commit(t, w, greatest, tx.wrote)
 				return true
 			})
 			if random.IntN(3) > 0 || greatest.Text == "" {
@@ -62,6 +55,19 @@ func TestWatermarksMissNothingAndStayBounded(t *testing.T) {
 			t.Errorf("seed %d: the watermark is only at %q", seed, from.Text)
 		}
 	}
+}
+
+// commit checks a transaction's values, and returns the greatest so far.
+func commit(t *testing.T, w watermark, greatest value, wrote []value) value {
+	for _, v := range wrote {
+		if from, ok := w.value(); ok && v.compare(from) < 0 {
+			t.Fatalf("%s was committed below the watermark %s", v.Text, from.Text)
+		}
+		if greatest.Text == "" || v.compare(greatest) > 0 {
+			greatest = v
+		}
+	}
+	return greatest
 }
 
 func TestTheHourThatComesTwiceIsReadAgain(t *testing.T) {
