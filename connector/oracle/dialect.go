@@ -51,7 +51,9 @@ func (dialect) Parameter(n int, t schema.Type) string {
 	return fmt.Sprintf(":%d", n)
 }
 
-func (dialect) Syntax() sqldb.Syntax { return sqldb.Syntax{BracketQuotes: true, Trim: tidy} }
+func (dialect) Syntax() sqldb.Syntax {
+	return sqldb.Syntax{BracketQuotes: true, SessionTables: true, Trim: tidy}
+}
 
 // Prepare replaces the session's zone, which go-ora takes from the host, and
 // makes ORDER BY agree with comparisons and indexes.

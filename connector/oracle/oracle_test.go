@@ -194,7 +194,7 @@ func TestTemporaryTableIsNeverReadEmpty(t *testing.T) {
 	expectLines(t, read(t, s.source(), dataset), "1")
 
 	// The rows go with their connection.
-	cut := failOnce(driver.ErrBadConn, `SELECT "STAGE"."ID"`)
+	cut := failOnce(driver.ErrBadConn, "SET TRANSACTION")
 	s.before = func(statement string) error {
 		err := cut(statement)
 		if err != nil {
@@ -203,9 +203,8 @@ func TestTemporaryTableIsNeverReadEmpty(t *testing.T) {
 		}
 		return err
 	}
-	if result, err := tryRead(t, s.source(), dataset); err == nil {
-		t.Errorf("got %q and no error", result.Rows)
-	}
+	_, err = tryRead(t, s.source(), schema.Dataset{Query: "SELECT * FROM stage", PreSQL: dataset.PreSQL})
+	expectError(t, err, "the connection that ran pre_sql is gone")
 	_, err = tryRead(t, s.source(), schema.Dataset{Table: "stage"})
 	expectError(t, err, "empty on this connection")
 }
