@@ -168,24 +168,27 @@ func (c *catalog) declareView(ctx context.Context, r *relation) (err error) {
 func (c *catalog) fill(ctx context.Context) ([]string, error) {
 	var paths []string
 	for _, r := range c.relations {
-		// DuckDB evaluates nothing of a query that can fail before the filters
-		// of a secure view, so no error is caused by, or shows, a row left out.
-		kind, query := "SECURE VIEW", ""
-		if r.view != nil {
-			query = r.view.sql
-		} else {
-			s, err := newScan(ctx, c.db, r.input)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", r.input.Name, err)
-			}
-			if !s.filtered {
-				kind = "VIEW"
-			}
-			query, paths = s.sql, append(paths, s.paths...)
+		s, err := c.scanOf(ctx, r)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.input.Name, err)
 		}
-		if err := c.db.exec(ctx, "DROP TABLE "+r.sql()+"; CREATE "+kind+" "+r.sql()+" AS "+query); err != nil {
+		kind := "VIEW"
+		if s.filtered {
+			// DuckDB evaluates nothing that can fail before the filters of a secure
+			// view, so no error is caused by, or shows, a row that is left out.
+			kind = "SECURE VIEW"
+		}
+		if err := c.db.exec(ctx, "DROP TABLE "+r.sql()+"; CREATE "+kind+" "+r.sql()+" AS "+s.sql); err != nil {
 			return nil, fmt.Errorf("%s: %w", r.input.Name, new(script).explain(ctx, err))
 		}
+		paths = append(paths, s.paths...)
 	}
 	return paths, nil
+}
+
+func (c *catalog) scanOf(ctx context.Context, r *relation) (*scan, error) {
+	if r.view != nil {
+		return &scan{sql: r.view.sql, filtered: true}, nil
+	}
+	return newScan(ctx, c.db, r.input)
 }

@@ -18,26 +18,19 @@ const (
 	// which would end the process.
 	maxTokens      = 100_000
 	maxScriptBytes = 16 << 20
+
+	// maxNameParts bounds a.b.c…, which DuckDB takes minutes to resolve when it
+	// has thousands of parts.
+	maxNameParts = 100
 )
 
 // standardize turns a script into SQL that DuckDB takes as a subquery: with
 // $name for :name, no closing semicolon and only plain spaces between tokens.
 // Every line stays where it was.
 func standardize(script string) (string, error) {
-	if len(script) > maxScriptBytes {
-		return "", fmt.Errorf("the script is longer than %d MiB", maxScriptBytes>>20)
-	}
-	if !utf8.ValidString(script) || strings.ContainsRune(script, 0) {
-		return "", errors.New("the script is not text in UTF-8")
-	}
-	if strings.Contains(fold(script), "lakelift$") {
-		return "", errors.New("a script cannot hold the text lakelift$, which starts the engine's own names")
-	}
-	var list []token
-	for t := range tokens(script) {
-		if list = append(list, t); len(list) > maxTokens {
-			return "", fmt.Errorf("the script has more than %d words and signs; put long lists of values in a table", maxTokens)
-		}
+	list, err := checkedTokens(script)
+	if err != nil {
+		return "", err
 	}
 	for len(list) > 0 && list[len(list)-1].is(";") {
 		list = list[:len(list)-1]
@@ -56,6 +49,35 @@ func standardize(script string) (string, error) {
 		done = t.end()
 	}
 	return b.String(), nil
+}
+
+// checkedTokens returns the tokens of a script that is safe to hand to DuckDB's parser.
+func checkedTokens(script string) ([]token, error) {
+	if len(script) > maxScriptBytes {
+		return nil, fmt.Errorf("the script is longer than %d MiB", maxScriptBytes>>20)
+	}
+	if !utf8.ValidString(script) || strings.ContainsRune(script, 0) {
+		return nil, errors.New("the script is not text in UTF-8")
+	}
+	if strings.Contains(fold(script), "lakelift$") {
+		return nil, errors.New("a script cannot hold the text lakelift$, which starts the engine's own names")
+	}
+	var list []token
+	dots := 0 // in the current name
+	for t := range tokens(script) {
+		if list = append(list, t); len(list) > maxTokens {
+			return nil, fmt.Errorf("the script has more than %d words and signs; put long lists of values in a table", maxTokens)
+		}
+		if t.is(".") {
+			dots++
+		} else if len(list) < 2 || !list[len(list)-2].is(".") {
+			dots = 0
+		}
+		if dots >= maxNameParts {
+			return nil, fmt.Errorf("the script has a name of more than %d parts", maxNameParts)
+		}
+	}
+	return list, nil
 }
 
 func plainBlank(r rune) rune {
@@ -79,7 +101,7 @@ func startsVariable(list []token, i int) bool {
 	if i == 0 || list[i-1].end() != list[i].start {
 		return true
 	}
-	return list[i-1].kind == signToken && !strings.Contains(":)]}", list[i-1].text)
+	return list[i-1].kind == signToken && !strings.ContainsAny(list[i-1].text, ":)]}")
 }
 
 // pivotStandIn is given to a PIVOT that takes its columns from the data. DuckDB

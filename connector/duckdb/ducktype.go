@@ -113,9 +113,10 @@ func (p *typeParser) parse() duckType {
 	t := duckType{name: strings.Join(words, " ")}
 	for more := p.accept("("); more; more = p.next().is(",") {
 		var field string
-		if t.name == "STRUCT" {
+		switch t.name {
+		case "STRUCT":
 			field = p.next().name()
-		} else if t.name == "TUPLE" {
+		case "TUPLE":
 			field = "_" + strconv.Itoa(len(t.parts)+1)
 		}
 		part := p.parse()

@@ -251,6 +251,21 @@ func TestScriptsReachOnlyTheirInputs(t *testing.T) {
 	}
 }
 
+func TestViewsReadTheirOwnSchema(t *testing.T) {
+	t.Parallel()
+	q := sales(t, `WITH c AS (SELECT 1) SELECT units FROM other.v, c`)
+	q.Inputs = append(q.Inputs,
+		enginetest.Table(t, "other.t", "units int", "7"),
+		enginetest.Table(t, "other.c", "one int", "1"),
+		connector.Input{Name: connector.ObjectName{Schema: "other", Object: "v"}, View: "FROM t, c"})
+	for _, sql := range []string{q.SQL, `WITH t AS (SELECT 0 units) SELECT v.units FROM other.v, t`, `SELECT max(v.units) units FROM other.v, t`} {
+		q.SQL = sql
+		if got := enginetest.Rows(t, duckdb.New(), q); !slices.Equal(got, []string{"units int", "7"}) {
+			t.Errorf("%s: got %q", sql, got)
+		}
+	}
+}
+
 func TestErrorsQuoteTheScript(t *testing.T) {
 	t.Parallel()
 	expectErrors(t, map[string]string{
@@ -266,6 +281,7 @@ func TestHugeScriptsAreRefused(t *testing.T) {
 		"FROM t" + strings.Repeat(",t", 500_000):                                "more than 100000 words",
 		"FROM t" + strings.Repeat(",t", 20_000):                                 "too complex",
 		"SELECT " + strings.Repeat("(", 5000) + "1" + strings.Repeat(")", 5000): "depth",
+		"SELECT a" + strings.Repeat(".b", 20_000):                               "more than 100 parts",
 		"SELECT 1\x00": "UTF-8",
 	})
 }

@@ -149,7 +149,7 @@ func (t *tracer) get(op node, in []sources) []sources {
 		}
 	}
 	if passed := op.list("projected_input"); len(passed) > 0 {
-		columns = append(columns, t.pick(in, passed)...)
+		return slices.Concat(columns, t.pick(in, passed))
 	}
 	return columns
 }

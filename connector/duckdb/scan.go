@@ -65,11 +65,11 @@ func columnsOf(input *connector.Input) ([]inputColumn, error) {
 	return columns, nil
 }
 
-// scan is the query that reads an input's files, in order.
+// scan is the query that reads an input's rows, in order.
 type scan struct {
 	sql      string
 	paths    []string // that DuckDB must be allowed
-	filtered bool     // some rows are deleted
+	filtered bool     // it leaves rows out
 }
 
 // run is a stretch of files that one read_parquet call can take.
