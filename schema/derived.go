@@ -12,18 +12,23 @@ type SQLTable struct {
 
 	// The rest mean what they do in a [Table].
 
-	Key       []string          `yaml:"key"`
-	Columns   []Column          `yaml:"columns"`
-	Checks    Checks            `yaml:",inline"`
-	OnFailure OnFailure         `yaml:"on_failure"`
-	Comment   string            `yaml:"comment"`
-	Tags      map[string]string `yaml:"tags"`
+	Key                  []string          `yaml:"key"`
+	Columns              []Column          `yaml:"columns"`
+	Checks               Checks            `yaml:",inline"`
+	Formulas             []Formula         `yaml:"formulas"`
+	Joins                []Join            `yaml:"joins"`
+	LoadFilter           string            `yaml:"load_filter"`
+	PerformanceOptimized Switch            `yaml:"performance_optimized"`
+	OnFailure            OnFailure         `yaml:"on_failure"`
+	Comment              string            `yaml:"comment"`
+	Tags                 map[string]string `yaml:"tags"`
 }
 
 // MV returns the SQL table as the view that it is, apart from when it is computed.
 func (t SQLTable) MV() MV {
 	return MV{
 		Name: t.Name, SQL: t.SQL, Key: t.Key, Columns: t.Columns, Checks: t.Checks,
+		Formulas: t.Formulas, Joins: t.Joins, LoadFilter: t.LoadFilter, PerformanceOptimized: t.PerformanceOptimized,
 		OnFailure: t.OnFailure, Comment: t.Comment, Tags: t.Tags,
 	}
 }
@@ -38,10 +43,13 @@ type Alias struct {
 
 	// Key identifies its rows in joins and lookups. By default it is the object's.
 	Key []string `yaml:"key"`
+
+	// Joins are its own. It has the object's formulas, but none of its joins.
+	Joins []Join `yaml:"joins"`
 }
 
 func (a Alias) problems() []string {
-	var f findings
+	f := findings(joinProblems(a.Joins))
 	f.when(a.Of == "", "of is missing; name the object that it stands for")
 	f.distinct("key", a.Key)
 	return f

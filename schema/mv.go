@@ -28,22 +28,26 @@ type MV struct {
 
 	// The rest mean what they do in a [Table].
 
-	Key                 []string          `yaml:"key"`
-	Append              bool              `yaml:"append"`
-	LatestBy            string            `yaml:"latest_by"`
-	SoftDelete          string            `yaml:"soft_delete"`
-	TrustKey            bool              `yaml:"trust_key"`
-	Columns             []Column          `yaml:"columns"`
-	PartitionBy         []Partition       `yaml:"partition_by"`
-	OverwritePartitions bool              `yaml:"overwrite_partitions"`
-	DisableFullLoad     bool              `yaml:"disable_full_load"`
-	Checks              Checks            `yaml:",inline"`
-	History             bool              `yaml:"history"`
-	Snapshots           Period            `yaml:"snapshots"`
-	Group               int               `yaml:"group"`
-	OnFailure           OnFailure         `yaml:"on_failure"`
-	Comment             string            `yaml:"comment"`
-	Tags                map[string]string `yaml:"tags"`
+	Key                  []string          `yaml:"key"`
+	Append               bool              `yaml:"append"`
+	LatestBy             string            `yaml:"latest_by"`
+	SoftDelete           string            `yaml:"soft_delete"`
+	TrustKey             bool              `yaml:"trust_key"`
+	Columns              []Column          `yaml:"columns"`
+	PartitionBy          []Partition       `yaml:"partition_by"`
+	OverwritePartitions  bool              `yaml:"overwrite_partitions"`
+	DisableFullLoad      bool              `yaml:"disable_full_load"`
+	Checks               Checks            `yaml:",inline"`
+	History              bool              `yaml:"history"`
+	Snapshots            Period            `yaml:"snapshots"`
+	Formulas             []Formula         `yaml:"formulas"`
+	Joins                []Join            `yaml:"joins"`
+	LoadFilter           string            `yaml:"load_filter"`
+	PerformanceOptimized Switch            `yaml:"performance_optimized"`
+	Group                int               `yaml:"group"`
+	OnFailure            OnFailure         `yaml:"on_failure"`
+	Comment              string            `yaml:"comment"`
+	Tags                 map[string]string `yaml:"tags"`
 }
 
 // Func is an MV's script, written in Go.
@@ -72,6 +76,7 @@ func (mv MV) Table() Table {
 		Name: mv.Name, Key: mv.Key, Append: mv.Append, LatestBy: mv.LatestBy, SoftDelete: mv.SoftDelete, TrustKey: mv.TrustKey,
 		Columns: mv.Columns, PartitionBy: mv.PartitionBy, OverwritePartitions: mv.OverwritePartitions,
 		DisableFullLoad: mv.DisableFullLoad, Checks: mv.Checks, History: mv.History, Snapshots: mv.Snapshots,
+		Formulas: mv.Formulas, Joins: mv.Joins, LoadFilter: mv.LoadFilter, PerformanceOptimized: mv.PerformanceOptimized,
 		Group: mv.Group, OnFailure: mv.OnFailure, Comment: mv.Comment, Tags: mv.Tags,
 	}
 }

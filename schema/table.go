@@ -64,6 +64,20 @@ type Table struct {
 	// snapshot_date, in the table of this name plus [SnapshotsSuffix].
 	Snapshots Period `yaml:"snapshots"`
 
+	// Formulas are further columns, computed after each load.
+	Formulas []Formula `yaml:"formulas"`
+
+	// Joins point each row at a row of each parent.
+	Joins []Join `yaml:"joins"`
+
+	// LoadFilter is a condition, written as a formula is, on the rows that are
+	// held in memory. The lake, MVs and formulas still have them all.
+	LoadFilter string `yaml:"load_filter"`
+
+	// PerformanceOptimized serves the object from memory. When it is [Off], the
+	// object is read from its Parquet files.
+	PerformanceOptimized Switch `yaml:"performance_optimized"`
+
 	// Group orders loads beyond what their inputs call for: no object starts
 	// before those of lower groups have ended.
 	Group int `yaml:"group"`
@@ -132,7 +146,7 @@ func (t Table) keylessProblems(keyless bool) []string {
 
 // storageProblems checks the fields that derived objects have too.
 func (t Table) storageProblems() []string {
-	f := findings(t.Checks.problems())
+	f := findings(append(t.Checks.problems(), t.mappingProblems()...))
 	f.distinct("key", t.Key)
 	f.when(t.Snapshots != "" && t.Snapshots.Start(time.Unix(0, 0)).IsZero(), "snapshots %q is not hour, day, week, month, quarter or year", t.Snapshots)
 	f.when(!slices.Contains([]OnFailure{"", SkipDependents, LeavePending, Proceed}, t.OnFailure), "on_failure %q is not skip, pending or proceed", t.OnFailure)
