@@ -60,14 +60,14 @@ schemas:
 	// The second file moves some keys to other partitions.
 	regions, rows := []string{"A/A", "B B", "R&D", "50%", "Zürich", ""}, map[int]string{}
 	for file, step := range []int{1, 7} {
-		text := "id,region,sold_on,amount\n"
+		text := []string{"id,region,sold_on,amount"}
 		for id := 0; id < 300; id += step {
 			region, month := regions[(id+file)%len(regions)], fmt.Sprintf("2024-%02d", 1+id/100)
 			rest := fmt.Sprintf("%s-%02d,%d", month, 1+id%28, id*10+file)
-			text += fmt.Sprintf("%d,%s,%s\n", id, region, rest)
+			text = append(text, fmt.Sprintf("%d,%s,%s", id, region, rest))
 			rows[id] = fmt.Sprintf("%d,%s,%s,%s", id, cmp.Or(region, "NULL"), rest, month)
 		}
-		p.write(fmt.Sprintf("inbox/%d.csv", file), text)
+		p.write(fmt.Sprintf("inbox/%d.csv", file), strings.Join(text, "\n"))
 		p.run()
 	}
 

@@ -17,17 +17,18 @@ type killer struct {
 	*project
 	random *rand.Rand
 	span   time.Duration
+	hits   int // runs that were killed before they could end
 }
 
 func newKiller(p *project) *killer { return &killer{project: p, random: rand.New(rand.NewPCG(2, 9))} }
 
-// finish runs the plan to its end, and learns how long that takes.
+// finish runs the plan to its end, and at first learns how long that takes.
 func (k *killer) finish() {
 	k.t.Helper()
 	start := time.Now()
 	k.run()
-	if took := time.Since(start); k.span == 0 || took < k.span {
-		k.span = took
+	if k.span == 0 {
+		k.span = time.Since(start)
 	}
 }
 
@@ -38,10 +39,17 @@ func (k *killer) kill() {
 	cmd.Stdout, cmd.Stderr = &output, &output
 	check(k.t, cmd.Start())
 	// Not all of a run is the load, so the moments lean towards its end.
-	moment := time.Duration(float64(k.span) * (0.3 + k.random.Float64()))
+	moment := time.Duration(float64(k.span) * (0.3 + 0.7*k.random.Float64()))
 	defer time.AfterFunc(moment, func() { _ = cmd.Process.Kill() }).Stop()
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() > 0 {
+	// The span settles where about one run in four gets to its end.
+	switch err := cmd.Wait(); {
+	case err == nil:
+		k.span = k.span * 3 / 4
+	case cmd.ProcessState.Exited():
 		k.t.Fatalf("a run after a kill: %v\n%s", err, &output)
+	default:
+		k.span = k.span * 11 / 10
+		k.hits++
 	}
 }
 
@@ -90,6 +98,7 @@ func TestKilledLoadLeavesTheOldOrTheNewVersion(t *testing.T) {
 		k.finish()
 		look(sortedValues(rows))
 	}
+	t.Logf("killed %d runs", k.hits)
 	for i, table := range testenv.DeltaReads(t, reads...) {
 		got := lines(table)
 		if !slices.ContainsFunc(allowed[i], func(want []string) bool { return slices.Equal(got, want) }) {
@@ -164,6 +173,7 @@ func loadBetweenKills(t *testing.T, p *project, table string, drop func(name, te
 		k.kill()
 	}
 	k.finish()
+	t.Logf("killed %d runs", k.hits)
 	slices.Sort(want)
 	sameLines(t, "events", lines(testenv.DeltaRows(t, table, "")), want)
 }

@@ -45,7 +45,7 @@ func ratio(r float64) string {
 	switch {
 	case r == 0:
 		return ""
-	case r < 0.25:
+	case r < 0.15:
 		return fmt.Sprintf("1/%.1f", 1/r)
 	default:
 		return fmt.Sprintf("%.2f×", r)
