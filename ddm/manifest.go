@@ -41,6 +41,12 @@ type Definition struct {
 	LoadFilter           string           `json:"load_filter,omitempty"`
 	PerformanceOptimized schema.Switch    `json:"performance_optimized,omitempty"`
 
+	SecurityFilter schema.SecurityFilter `json:"security_filter,omitempty"`
+
+	// View is the SQL of a view, which has no entry, and Comment describes it.
+	View    string `json:"view,omitempty"`
+	Comment string `json:"comment,omitempty"`
+
 	// Variables holds a hash of each variable that the formulas and the filter
 	// use, by lower-case name, and Declared is when the job began that first
 	// said all this. [NewBuilder] fills in both.

@@ -19,6 +19,7 @@ type SQLTable struct {
 	Joins                []Join            `yaml:"joins"`
 	LoadFilter           string            `yaml:"load_filter"`
 	PerformanceOptimized Switch            `yaml:"performance_optimized"`
+	SecurityFilter       SecurityFilter    `yaml:"security_filter"`
 	OnFailure            OnFailure         `yaml:"on_failure"`
 	Comment              string            `yaml:"comment"`
 	Tags                 map[string]string `yaml:"tags"`
@@ -29,7 +30,7 @@ func (t SQLTable) MV() MV {
 	return MV{
 		Name: t.Name, SQL: t.SQL, Key: t.Key, Columns: t.Columns, Checks: t.Checks,
 		Formulas: t.Formulas, Joins: t.Joins, LoadFilter: t.LoadFilter, PerformanceOptimized: t.PerformanceOptimized,
-		OnFailure: t.OnFailure, Comment: t.Comment, Tags: t.Tags,
+		SecurityFilter: t.SecurityFilter, OnFailure: t.OnFailure, Comment: t.Comment, Tags: t.Tags,
 	}
 }
 
@@ -46,6 +47,9 @@ type Alias struct {
 
 	// Joins are its own. It has the object's formulas, but none of its joins.
 	Joins []Join `yaml:"joins"`
+
+	// SecurityFilter holds in addition to the object's.
+	SecurityFilter SecurityFilter `yaml:"security_filter"`
 }
 
 func (a Alias) problems() []string {

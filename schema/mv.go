@@ -44,6 +44,7 @@ type MV struct {
 	Joins                []Join            `yaml:"joins"`
 	LoadFilter           string            `yaml:"load_filter"`
 	PerformanceOptimized Switch            `yaml:"performance_optimized"`
+	SecurityFilter       SecurityFilter    `yaml:"security_filter"`
 	Group                int               `yaml:"group"`
 	OnFailure            OnFailure         `yaml:"on_failure"`
 	Comment              string            `yaml:"comment"`
@@ -77,7 +78,7 @@ func (mv MV) Table() Table {
 		Columns: mv.Columns, PartitionBy: mv.PartitionBy, OverwritePartitions: mv.OverwritePartitions,
 		DisableFullLoad: mv.DisableFullLoad, Checks: mv.Checks, History: mv.History, Snapshots: mv.Snapshots,
 		Formulas: mv.Formulas, Joins: mv.Joins, LoadFilter: mv.LoadFilter, PerformanceOptimized: mv.PerformanceOptimized,
-		Group: mv.Group, OnFailure: mv.OnFailure, Comment: mv.Comment, Tags: mv.Tags,
+		Group: mv.Group, SecurityFilter: mv.SecurityFilter, OnFailure: mv.OnFailure, Comment: mv.Comment, Tags: mv.Tags,
 	}
 }
 

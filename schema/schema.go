@@ -10,10 +10,12 @@ package schema
 
 // Schema is a named group of objects, and a folder of the lake.
 type Schema struct {
-	Name         string        `yaml:"-"`
-	Tables       []Table       `yaml:"tables"`
-	MVs          []MV          `yaml:"mvs"`
-	SQLTables    []SQLTable    `yaml:"sql_tables"`
-	Aliases      []Alias       `yaml:"aliases"`
-	RemoteTables []RemoteTable `yaml:"remote_tables"`
+	Name           string          `yaml:"-"`
+	Tables         []Table         `yaml:"tables"`
+	MVs            []MV            `yaml:"mvs"`
+	SQLTables      []SQLTable      `yaml:"sql_tables"`
+	AnalyzerTables []AnalyzerTable `yaml:"analyzer_tables"`
+	Views          []View          `yaml:"views"`
+	Aliases        []Alias         `yaml:"aliases"`
+	RemoteTables   []RemoteTable   `yaml:"remote_tables"`
 }

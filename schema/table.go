@@ -78,6 +78,10 @@ type Table struct {
 	// object is read from its Parquet files.
 	PerformanceOptimized Switch `yaml:"performance_optimized"`
 
+	// SecurityFilter limits the rows that each caller is served, of its history
+	// and snapshots too.
+	SecurityFilter SecurityFilter `yaml:"security_filter"`
+
 	// Group orders loads beyond what their inputs call for: no object starts
 	// before those of lower groups have ended.
 	Group int `yaml:"group"`

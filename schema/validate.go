@@ -82,6 +82,12 @@ func (s Schema) objects() (all []checked) {
 	for _, t := range s.SQLTables {
 		all = append(all, checked{t.Name, t.MV().problems()})
 	}
+	for _, t := range s.AnalyzerTables {
+		all = append(all, checked{t.Name, t.problems()})
+	}
+	for _, v := range s.Views {
+		all = append(all, checked{v.Name, v.problems()})
+	}
 	for _, a := range s.Aliases {
 		all = append(all, checked{a.Name, a.problems()})
 	}
