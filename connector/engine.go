@@ -102,9 +102,9 @@ type Input struct {
 	Name ObjectName
 
 	// Columns are the columns of the files, in lake types. They are found in a
-	// file by name, in any letter case, and may have a narrower type there.
-	// Partition columns are in the files like any other, and a column that a
-	// file lacks is NULL in its rows.
+	// file by name, in any letter case, and one of another type there is cast
+	// exactly or fails the run. Partition columns are in the files like any
+	// other, or in their Values. A column that a file lacks is NULL in its rows.
 	Columns *arrow.Schema
 
 	// Formulas are further columns, which come from each [InputFile]'s
@@ -153,6 +153,7 @@ type InputFile struct {
 
 	// Values holds, by column name, what all of the file's rows have in columns
 	// that the file itself lacks, such as another writer's partition columns.
+	// Each value takes its column's type, which is a scalar.
 	Values map[string]Value
 }
 

@@ -95,7 +95,7 @@ func (d *destination) split(ctx context.Context, path string) error {
 	pieces := 0
 	err := withParquet(path, func(f *parquetio.File, size int64) error {
 		groups := f.RowGroups()
-		count := int(min((size+d.FileBytes/2)/d.FileBytes, int64(len(groups))))
+		count := min(int(math.Round(float64(size)/float64(d.FileBytes))), len(groups))
 		if count < 2 || f.Rows() > math.MaxUint32 {
 			return nil
 		}

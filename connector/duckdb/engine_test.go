@@ -12,11 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v15/arrow"
 	"go.uber.org/goleak"
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/connector/enginetest"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/testenv"
 )
 
@@ -121,6 +123,36 @@ pq.write_table(pa.table({"d": [1.0, float("nan")]}), sys.argv[1])`, q.Inputs[0].
 	}
 }
 
+func TestForeignTypesAreCastExactly(t *testing.T) {
+	t.Parallel()
+	input := enginetest.Table(t, "s.t", "u decimal(20,0)|ms timestamp|ns timestamp_ntz|zoned timestamp|clock string|fine timestamp_ntz", "1|NULL|NULL|NULL|NULL|NULL")
+	moment := arrow.StructOf(laketype.Field("at", laketype.TimestampNTZ), laketype.Field("added", arrow.BinaryTypes.String))
+	input.Columns = arrow.NewSchema(append(input.Columns.Fields(),
+		laketype.Field("nested", laketype.ListOf(moment)), laketype.Field("nested_fine", laketype.ListOf(moment))), nil)
+	testenv.Python(t, `
+import sys, pyarrow as pa, pyarrow.parquet as pq
+ns = pa.timestamp("ns")
+nested = pa.list_(pa.struct([("dropped", pa.int8()), ("at", ns)]))
+pq.write_table(pa.table({
+    "u": pa.array([2**64 - 1], pa.uint64()), "ms": pa.array([1], pa.timestamp("ms", "UTC")),
+    "ns": pa.array([1000], ns), "zoned": pa.array([1000], pa.timestamp("ns", "Asia/Kolkata")),
+    "clock": pa.array([1], pa.time64("us")), "fine": pa.array([1001], ns),
+    "nested": pa.array([[{"dropped": 1, "at": 1000}]], nested), "nested_fine": pa.array([[{"at": 1001}]], nested),
+}), sys.argv[1])`, input.Files[0].Location)
+	q := connector.Query{SQL: "SELECT * EXCLUDE (fine, nested_fine) FROM s.t", Inputs: []connector.Input{input}}
+	const want = "18446744073709551615|1970-01-01 00:00:00.001Z|1970-01-01 00:00:00.000001|1970-01-01 00:00:00.000001Z|" +
+		`00:00:00.000001|[{"at":"1970-01-01 00:00:00.000001","added":null}]`
+	if got := enginetest.Rows(t, duckdb.New(), q)[1]; got != want {
+		t.Errorf("got %s", got)
+	}
+	for _, column := range []string{"fine", "nested_fine"} {
+		q.SQL = "SELECT " + column + " FROM s.t"
+		if _, err := duckdb.New().Run(t.Context(), q, connector.Output{Folder: t.TempDir()}); err == nil || !strings.Contains(err.Error(), ".000001001") {
+			t.Errorf("%s: got %v", column, err)
+		}
+	}
+}
+
 func TestTheHostsZoneAndLocaleChangeNothing(t *testing.T) {
 	t.Parallel()
 	const locale = "th_TH.UTF-8"
@@ -178,6 +210,7 @@ func TestOtherFormsOfQuery(t *testing.T) {
 	expect(t, map[string]string{
 		`SELECT column_name FROM (DESCRIBE s.t)`:               "column_name string; city; year; units",
 		`SELECT max FROM (SUMMARIZE t)`:                        "max string; Rome; 2024; 3",
+		`SELECT units + 1 a, a * 2 b FROM t LIMIT 1`:           "a int|b int; 2|4",
 		`VALUES (1), (2)`:                                      "col0 int; 1; 2",
 		`FROM range(2), unnest(['a']) u(x) ORDER BY 1`:         "range long|x string; 0|a; 1|a",
 		`WITH t AS (SELECT max(units) m FROM t) FROM t`:        "m int; 3",

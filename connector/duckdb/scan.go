@@ -4,9 +4,9 @@ package duckdb
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,8 +15,6 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/laketype"
-	"github.com/lakelift/lakelift/internal/parquetio"
 )
 
 // maxMaskBits keeps the positions in a run's mask within the 32 bits that get_bit takes.
@@ -25,6 +23,7 @@ const maxMaskBits = 1 << 30
 // inputColumn is a column of an input that is made of files.
 type inputColumn struct {
 	name, sqlType string
+	dt            arrow.DataType
 	origin        origin
 }
 
@@ -51,16 +50,16 @@ func columnsOf(input *connector.Input) ([]inputColumn, error) {
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
-		columns = append(columns, inputColumn{f.Name, name, dataFile})
+		columns = append(columns, inputColumn{f.Name, name, f.Type, dataFile})
 		if i >= input.Columns.NumFields() {
 			columns[i].origin = formulaFile
 		}
 	}
 	if input.FileColumn != "" {
-		columns = append(columns, inputColumn{input.FileColumn, "BIGINT", fileIndex})
+		columns = append(columns, inputColumn{input.FileColumn, "BIGINT", arrow.PrimitiveTypes.Int64, fileIndex})
 	}
 	if input.RowColumn != "" {
-		columns = append(columns, inputColumn{input.RowColumn, "BIGINT", rowPosition})
+		columns = append(columns, inputColumn{input.RowColumn, "BIGINT", arrow.PrimitiveTypes.Int64, rowPosition})
 	}
 	return columns, nil
 }
@@ -76,7 +75,7 @@ type scan struct {
 type run struct {
 	first    int
 	files    []connector.InputFile
-	names    []string // of each column in the files
+	layout   []storedColumn
 	maskBits int64
 }
 
@@ -114,12 +113,12 @@ func runsOf(ctx context.Context, input *connector.Input, columns []inputColumn) 
 		if input.Formulas == nil || input.Formulas.NumFields() == 0 {
 			f.FormulaFile = ""
 		}
-		names, err := inspectFile(&f, columns)
+		layout, err := inspectFile(&f, columns)
 		if err != nil {
 			return nil, err
 		}
-		if len(runs) == 0 || !runs[len(runs)-1].takes(f, names) {
-			runs = append(runs, &run{first: i, names: names})
+		if len(runs) == 0 || !runs[len(runs)-1].takes(f, layout) {
+			runs = append(runs, &run{first: i, layout: layout})
 		}
 		last := runs[len(runs)-1]
 		last.files = append(last.files, f)
@@ -128,9 +127,9 @@ func runsOf(ctx context.Context, input *connector.Input, columns []inputColumn) 
 	return runs, nil
 }
 
-func (r *run) takes(f connector.InputFile, names []string) bool {
+func (r *run) takes(f connector.InputFile, layout []storedColumn) bool {
 	return (f.FormulaFile == "") == (r.files[0].FormulaFile == "") &&
-		slices.Equal(names, r.names) && r.maskBits+maskBits(f) <= maxMaskBits
+		slices.Equal(layout, r.layout) && r.maskBits+maskBits(f) <= maxMaskBits
 }
 
 func maskBits(f connector.InputFile) int64 {
@@ -140,77 +139,24 @@ func maskBits(f connector.InputFile) int64 {
 	return f.Rows
 }
 
-// inspectFile checks that f is what it is said to be, makes its paths absolute,
-// and returns the names under which DuckDB will find the columns in it.
-func inspectFile(f *connector.InputFile, columns []inputColumn) ([]string, error) {
-	if maskBits(*f) > 0 && int64(f.Deleted.Maximum()) >= f.Rows {
-		return nil, fmt.Errorf("%s has %d rows, so row %d cannot be deleted", f.Location, f.Rows, f.Deleted.Maximum())
-	}
-	var (
-		schemas = make(map[origin]*arrow.Schema)
-		err     error
-	)
-	if f.Location, schemas[dataFile], err = readFooter(f.Location, f.Rows); err != nil {
-		return nil, err
-	}
-	if f.FormulaFile != "" {
-		if f.FormulaFile, schemas[formulaFile], err = readFooter(f.FormulaFile, f.Rows); err != nil {
-			return nil, err
-		}
-	}
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = fold(c.name)
-		if s := schemas[c.origin]; s != nil {
-			if at := laketype.Index(s, c.name); at >= 0 {
-				names[i] = fold(s.Field(at).Name)
-			}
-		}
-	}
-	return names, nil
-}
-
-func readFooter(location string, rows int64) (path string, _ *arrow.Schema, err error) {
-	if strings.Contains(location, "://") {
-		return "", nil, errors.New("the embedded engine reads local files only, and was given a URL")
-	}
-	if path, err = filepath.Abs(location); err != nil {
-		return "", nil, err
-	}
-	var columns *arrow.Schema
-	err = withParquet(path, func(f *parquetio.File, _ int64) error {
-		if columns = f.Schema(); f.Rows() != rows {
-			return fmt.Errorf("%s has %d rows, not %d", path, f.Rows(), rows)
-		}
-		return nil
-	})
-	return path, columns, err
-}
-
-// withParquet calls use with an open Parquet file and its size.
-func withParquet(path string, use func(f *parquetio.File, size int64) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	f, err := parquetio.Open(file, info.Size())
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return use(f, info.Size())
-}
-
 // read returns the query for a run. The files' columns are renamed c0, c1 …, so
 // that none can hide the file_index and file_row_number that DuckDB adds.
 func (s *scan) read(ctx context.Context, db *database, r *run, columns []inputColumn) (string, error) {
 	hasFormulas := r.files[0].FormulaFile != ""
+	constants := make([]variable, len(columns))
+	for i, c := range columns {
+		if !r.layout[i].constant {
+			continue
+		}
+		constants[i] = db.newVariable()
+		if err := r.bindValues(ctx, db, constants[i], c); err != nil {
+			return "", fmt.Errorf("column %q: %w", c.name, err)
+		}
+	}
 	query := selectList(columns, func(i int, c inputColumn) string {
 		switch {
+		case r.layout[i].constant:
+			return constants[i].sql() + "[d.file_index::BIGINT + 1]"
 		case c.origin == fileIndex:
 			return fmt.Sprintf("d.file_index::BIGINT + %d", r.first)
 		case c.origin == rowPosition:
@@ -218,7 +164,7 @@ func (s *scan) read(ctx context.Context, db *database, r *run, columns []inputCo
 		case c.origin == formulaFile && !hasFormulas:
 			return "NULL::" + c.sqlType
 		default:
-			return "c" + strconv.Itoa(i)
+			return r.layout[i].cast("c"+strconv.Itoa(i), c)
 		}
 	})
 	query += " FROM " + s.readParquet(r, columns, dataFile) + " d"
@@ -233,6 +179,26 @@ func (s *scan) read(ctx context.Context, db *database, r *run, columns []inputCo
 	v := db.newVariable()
 	bit := "([" + strings.Join(starts, ", ") + "][d.file_index::BIGINT + 1] + d.file_row_number)::INTEGER"
 	return query + " WHERE coalesce(get_bit(" + v.sql() + ", " + bit + "), 0) = 0", v.set(ctx, db, "$1::BLOB::BIT", mask)
+}
+
+// bindValues sets v to the list of each file's value for a column.
+func (r *run) bindValues(ctx context.Context, db *database, v variable, c inputColumn) (err error) {
+	texts, expression := make([]*string, len(r.files)), ""
+	for i, f := range r.files {
+		value, _ := lookUp(f.Values, c.name)
+		if expression, err = typedExpression(&value, c.dt); err != nil {
+			return fmt.Errorf("%s: %w", f.Location, err)
+		}
+		if !value.Null {
+			texts[i] = &value.Text
+		}
+	}
+	list, err := json.Marshal(texts)
+	if err != nil {
+		return err
+	}
+	element := strings.Replace(expression, "$1", "x", 1)
+	return v.set(ctx, db, `list_transform(from_json($1::VARCHAR, '["VARCHAR"]'), lambda x: `+element+")", string(list))
 }
 
 // mask has a bit for each row of the files that lose some, set where the row is
@@ -277,7 +243,7 @@ func (s *scan) readParquet(r *run, columns []inputColumn, from origin) string {
 	for i, c := range columns {
 		if c.origin == from {
 			fields = append(fields, fmt.Sprintf("%s: {name: 'c%d', type: %s, default_value: NULL}",
-				quoteText(r.names[i]), i, quoteText(c.sqlType)))
+				quoteText(r.layout[i].name), i, quoteText(r.layout[i].sqlType)))
 		}
 	}
 	// With can_have_nan, a foreign file whose bounds leave NaN out loses no row.

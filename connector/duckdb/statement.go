@@ -108,14 +108,17 @@ func expressionFor(value *connector.Value) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return typedExpression(value, dt)
+}
+
+func typedExpression(value *connector.Value, dt arrow.DataType) (string, error) {
 	switch {
-	case value.Null:
 	case dt.ID() == arrow.BINARY:
-		if _, err := hex.DecodeString(value.Text); err != nil {
+		if _, err := hex.DecodeString(value.Text); err != nil && !value.Null {
 			return "", errors.New("a binary value must be in hexadecimal")
 		}
 		return "unhex($1::VARCHAR)", nil
-	default:
+	case !value.Null:
 		column := batch.NewColumn(dt)
 		if err := column.AppendText([]byte(value.Text)); err != nil {
 			return "", err

@@ -27,6 +27,7 @@ func Run(t *testing.T, engine connector.Engine) {
 		{"ExplainsBrokenScripts", explainsBrokenScripts},
 		{"JoinsAcrossSchemas", joinsAcrossSchemas},
 		{"ReadsOlderFiles", readsOlderFiles},
+		{"ReadsOtherWritersFiles", readsOtherWritersFiles},
 		{"SkipsDeletedRows", skipsDeletedRows},
 		{"ReadsFormulas", readsFormulas},
 		{"ChecksFiles", checksFiles},

@@ -54,6 +54,24 @@ func readsOlderFiles(t *testing.T, engine connector.Engine) {
 	expectRows(t, engine, queryOf(`SELECT count(*) AS n FROM t`, table), "n long", "0")
 }
 
+func readsOtherWritersFiles(t *testing.T, engine connector.Engine) {
+	table := stack(
+		Table(t, "s.t", "id double", "1"),
+		Table(t, "s.t", "id double", "2"),
+		Table(t, "s.t", "id int|day date|shop string|tag binary", "3|2024-05-03|inside|a"),
+	)
+	table.Files[0].Values = map[string]connector.Value{"DAY": {Text: "2024-05-01"}, "shop": {Text: `'"NULL`}, "tag": {Text: "ff"}}
+	table.Files[1].Values = map[string]connector.Value{"day": {Null: true}, "shop": {}, "tag": {Null: true}}
+	expectRows(t, engine, queryOf(`SELECT * FROM t`, table), "id int|day date|shop string|tag binary",
+		`1|2024-05-01|'"NULL|ff`, "2|NULL||NULL", "3|2024-05-03|inside|61")
+	expectRows(t, engine, queryOf(`SELECT id FROM t WHERE day < DATE '2024-05-02'`, table), "id int", "1")
+
+	table.Files[0].Values["DAY"] = connector.Value{Text: "2024-05-01 10:00:00"}
+	expectFailure(t, engine, queryOf(`SELECT * FROM t`, table), "day")
+	table.Files = Table(t, "s.t", "id double", "1.5").Files
+	expectFailure(t, engine, queryOf(`SELECT * FROM t`, table), "1.5")
+}
+
 func skipsDeletedRows(t *testing.T, engine connector.Engine) {
 	table := stack(
 		Table(t, "s.t", "v string", "bad", "1", "2"),
