@@ -20,11 +20,13 @@ def timed(work):
 def duck(job):
     import duckdb
 
-    return duckdb.connect(config={
+    connection = duckdb.connect(config={
         "autoinstall_known_extensions": False,
         "preserve_insertion_order": False,
         "temp_directory": job.scratch,
     })
+    connection.execute("SET enable_progress_bar = false")  # It would be drawn into the result.
+    return connection
 
 
 def scan(job, path):
