@@ -32,6 +32,11 @@ type Definition struct {
 	// Name is schema.object.
 	Name string `json:"name"`
 
+	// Stored says that the object has rows of its own in the lake, and Derived
+	// that they are computed from other objects.
+	Stored  bool `json:"stored,omitempty"`
+	Derived bool `json:"derived,omitempty"`
+
 	// Of names what an alias stands for, as schema.object, and Key is its own key.
 	Of  string   `json:"of,omitempty"`
 	Key []string `json:"key,omitempty"`
@@ -99,6 +104,15 @@ type FormulaColumn struct {
 	// Reads names the objects and aliases that its values come from through
 	// joins and lookups, also by way of other formulas.
 	Reads []string `json:"reads,omitempty"`
+
+	// Paths are the chains of join maps that lead to those, from its own table.
+	Paths [][]Hop `json:"paths,omitempty"`
+}
+
+// Hop names a join map, among the Joins and Lookups of an entry.
+type Hop struct {
+	Entry string `json:"entry"`
+	Join  string `json:"join"`
 }
 
 // FilterColumn is true, and never NULL, for the rows that a load filter keeps.
