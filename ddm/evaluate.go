@@ -1,0 +1,174 @@
+package ddm
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/delta"
+	"github.com/lakelift/lakelift/internal/parquetio"
+	"github.com/lakelift/lakelift/storage"
+)
+
+const (
+	// One run of the engine takes files until it has so many rows, or so many files.
+	runRows  = 8 << 20
+	runFiles = 512
+
+	// A run asks for engineMemory, and is allowed minEngineMemory whatever it gets.
+	engineMemory    = 512 << 20
+	minEngineMemory = 128 << 20
+)
+
+// runLength returns how many of the files the next run takes.
+func runLength(files []storage.File) (n int) {
+	for rows := int64(0); n < min(len(files), runFiles) && rows < runRows; n++ {
+		rows += files[n].Rows
+	}
+	return n
+}
+
+// evaluate has the engine compute a layer for some of the table's files, and
+// cuts its answer into a file for each.
+func (w *layerBuild) evaluate(ctx context.Context, set *storage.DDMSet, l *Layer, files []storage.File) error {
+	if w.options.Engine == nil {
+		return ErrNeedsEngine
+	}
+	columns, err := delta.UnmarshalSchema(l.Columns)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(w.options.TempDir, "formulas-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	rows, err := w.input(ctx, dir, files)
+	if err != nil {
+		return err
+	}
+	answer, err := w.runEngine(ctx, w.levels, rows, dir)
+	if err != nil {
+		return w.blame(ctx, err, func(levels [][]*formula) error {
+			_, err := w.runEngine(ctx, levels, rows, dir)
+			return err
+		})
+	}
+	values := pullRows(readAnswer(answer, columns))
+	defer values.stop()
+	for _, file := range files {
+		like := path.Join("ddm/schemas", w.node.schema, w.node.object, digestOf(l.Digest, file.Path)+".parquet")
+		name, err := w.create(ctx, set, like, func(out io.Writer) error { return copyRows(out, columns, values, file.Rows) })
+		if err != nil {
+			return fmt.Errorf("store formulas: %w", err)
+		}
+		l.Files[file.Path] = name
+	}
+	if _, err := values.upTo(1); err == nil {
+		return errors.New("the formulas have more rows than the table")
+	}
+	return nil
+}
+
+// runEngine returns the paths of the answer's files, in order.
+func (w *layerBuild) runEngine(ctx context.Context, levels [][]*formula, rows connector.Input, dir string) (paths []string, err error) {
+	q, err := w.query(levels, rows)
+	if err != nil {
+		return nil, err
+	}
+	out := connector.Output{Prefix: "values-", KeepOrder: true, Threads: w.options.Workers, SpillFolder: dir}
+	if out.Folder, err = os.MkdirTemp(dir, "answer-"); err != nil {
+		return nil, err
+	}
+	err = w.options.Reserve(ctx, engineMemory, func(granted int64) error {
+		out.Memory = max(granted, minEngineMemory)
+		result, err := w.options.Engine.Run(ctx, q, out)
+		for _, file := range result.Files {
+			paths = append(paths, filepath.Join(out.Folder, file.Name))
+		}
+		return err
+	})
+	return paths, err
+}
+
+// create writes a file for the next set, and returns its name.
+func (b *build) create(ctx context.Context, set *storage.DDMSet, like string, write func(io.Writer) error) (string, error) {
+	name, out, err := set.Create(ctx, like)
+	if err != nil {
+		return "", err
+	}
+	buffered := bufio.NewWriterSize(out, 256<<10)
+	if err := errors.Join(write(buffered), buffered.Flush()); err != nil {
+		out.Abort()
+		return "", err
+	}
+	b.withShelf(func(s shelf) { s.made[name] = true })
+	return name, out.Close()
+}
+
+// copyRows writes the next n rows as Parquet.
+func copyRows(out io.Writer, columns *arrow.Schema, from *rowPuller, n int64) error {
+	w, err := parquetio.NewWriter(out, columns)
+	if err != nil {
+		return err
+	}
+	for n > 0 {
+		rows, err := from.upTo(n)
+		if err != nil {
+			return err
+		}
+		if err := w.Write(rows); err != nil {
+			return err
+		}
+		n -= rows.NumRows()
+	}
+	_, err = w.Close()
+	return err
+}
+
+func readAnswer(paths []string, columns *arrow.Schema) iter.Seq2[arrow.Record, error] {
+	return func(yield func(arrow.Record, error) bool) {
+		for _, name := range paths {
+			if more, err := readLocal(name, columns, yield); !more {
+				if err != nil {
+					yield(nil, err)
+				}
+				return
+			}
+		}
+	}
+}
+
+// readLocal yields the rows of a Parquet file, and reports whether more are wanted.
+func readLocal(name string, columns *arrow.Schema, yield func(arrow.Record, error) bool) (bool, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
+	parquet, err := parquetio.Open(file, info.Size())
+	if err != nil {
+		return false, err
+	}
+	for _, group := range parquet.RowGroups() {
+		for rows, err := range parquet.Read(group.Index, columns) {
+			if err != nil || !yield(rows, nil) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}

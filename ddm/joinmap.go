@@ -1,0 +1,223 @@
+package ddm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/ipc"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/lakelift/lakelift/storage"
+)
+
+// noParent is what a join map has for an orphan.
+const noParent = -1
+
+// linkDigest returns a hash of all that a child row's parent depends on, beside that row.
+func (b *build) linkDigest(ctx context.Context, l *link) (string, error) {
+	parent := l.parentTable()
+	switch {
+	case l.parent == nil && b.owns(l.child.Name):
+		return "", fmt.Errorf("%s: %w", l.label(), errUndeclared(l.parentName))
+	case parent == nil:
+		return "", unloadedError{l.parentName}
+	case len(l.conditions) == 0:
+		return "", errors.New(l.child.problems[0])
+	}
+	s, err := b.snapshot(ctx, parent)
+	if err != nil {
+		return "", err
+	}
+	parts := []string{l.child.table.Name, b.stamp(parent, s), fmt.Sprintf("%#v", l.conditions), fmt.Sprint(s.Version.Shape.Key, l.parent.Key)}
+	for _, c := range l.conditions {
+		ours, err := b.columnDigest(ctx, l.child.table, c.child)
+		if err != nil {
+			return "", err
+		}
+		theirs, err := b.columnDigest(ctx, parent, c.parent)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", l.label(), needing(parent, err))
+		}
+		parts = append(parts, ours, theirs)
+	}
+	return digestOf(parts...), nil
+}
+
+func (b *build) joinMap(ctx context.Context, l *link) (JoinMap, error) {
+	return b.joinMaps.once(l, func() (m JoinMap, err error) {
+		m = JoinMap{Name: l.name, Parent: l.parentName}
+		if m.Digest, err = b.linkDigest(ctx, l); err != nil {
+			return m, err
+		}
+		j, err := b.bind(ctx, l)
+		if err == nil && !b.describing {
+			err = b.fillMap(ctx, j, &m)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", l.label(), err)
+		}
+		return m, err
+	})
+}
+
+// fillMap takes an old map if that is of the same child files. Otherwise it takes
+// over what old maps have, and matches only the rows of the other files.
+func (b *build) fillMap(ctx context.Context, j *boundJoin, m *JoinMap) error {
+	set, err := b.pin(ctx, false)
+	if err != nil {
+		return err
+	}
+	var olds []JoinMap
+	b.withShelf(func(s shelf) { olds = s.maps[m.Digest] })
+	files := j.child.Snapshot.Files
+	if at := slices.IndexFunc(olds, func(old JoinMap) bool { return slices.Equal(old.paths(), pathsOf(files)) }); at >= 0 {
+		m.File, m.Offset, m.Parts = olds[at].File, olds[at].Offset, olds[at].Parts
+		return nil
+	}
+	parents := make([]int32, countRows(files))
+	parts, rest := make([]*childPart, len(files)), parents
+	for i, file := range files {
+		parts[i] = &childPart{JoinPart: JoinPart{Path: file.Path, Rows: file.Rows}, file: file, parents: rest[:file.Rows]}
+		rest = rest[file.Rows:]
+	}
+	unmatched := parts
+	for _, old := range olds {
+		if unmatched, err = takeOver(ctx, set, old, unmatched); err != nil {
+			return err
+		}
+	}
+	if err := j.match(ctx, b.options, unmatched); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		m.Parts = append(m.Parts, part.JoinPart)
+	}
+	like := path.Join("ddm/joins", j.link.child.schema, j.link.child.object, digestOf(append(m.paths(), m.Digest)...)+".arrow")
+	m.File, err = b.create(ctx, set, like, func(out io.Writer) (err error) {
+		m.Offset, err = writeJoinMap(out, parents)
+		return err
+	})
+	if err == nil {
+		b.withShelf(func(s shelf) { s.addMap(*m) })
+	}
+	return err
+}
+
+// childPart is the share of one child file in a map that is being made.
+type childPart struct {
+	JoinPart
+	file    storage.File
+	parents []int32
+}
+
+// takeOver fills the parts that an old map has, and returns the others.
+func takeOver(ctx context.Context, set *storage.DDMSet, old JoinMap, parts []*childPart) (others []*childPart, err error) {
+	r, err := set.Open(ctx, old.File)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	placed := old.placedParts()
+	for _, part := range parts {
+		if from, found := placed[part.Path]; !found {
+			others = append(others, part)
+		} else if part.JoinPart, err = from.JoinPart, from.read(r, part.parents); err != nil {
+			return nil, fmt.Errorf("%s: %w", set.Location(old.File), err)
+		}
+	}
+	return others, nil
+}
+
+// readParts returns the parents of the rows of some of the child's files.
+func (b *build) readParts(ctx context.Context, m JoinMap, paths []string) (parents []int32, err error) {
+	set, err := b.pin(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	r, err := set.Open(ctx, m.File)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	placed := m.placedParts()
+	for _, name := range paths {
+		part, start := placed[name], len(parents)
+		parents = slices.Grow(parents, int(part.Rows))[:start+int(part.Rows)]
+		if err := part.read(r, parents[start:]); err != nil {
+			return nil, fmt.Errorf("%s: %w", set.Location(m.File), err)
+		}
+	}
+	return parents, nil
+}
+
+// placedPart is a part, and where its values start in the map's file.
+type placedPart struct {
+	JoinPart
+	offset int64
+}
+
+func (p placedPart) read(r io.ReaderAt, parents []int32) error {
+	data := arrow.Int32Traits.CastToBytes(parents)
+	_, err := io.ReadFull(io.NewSectionReader(r, p.offset, int64(len(data))), data)
+	return err
+}
+
+func (m JoinMap) placedParts() map[string]placedPart {
+	placed, offset := make(map[string]placedPart, len(m.Parts)), m.Offset
+	for _, part := range m.Parts {
+		placed[part.Path] = placedPart{part, offset}
+		offset += part.Rows * int64(arrow.Int32SizeBytes)
+	}
+	return placed
+}
+
+func (m JoinMap) paths() []string {
+	paths := make([]string, len(m.Parts))
+	for i, part := range m.Parts {
+		paths[i] = part.Path
+	}
+	return paths
+}
+
+// writeJoinMap returns the offset of the values.
+func writeJoinMap(out io.Writer, parents []int32) (offset int64, err error) {
+	columns := arrow.NewSchema([]arrow.Field{{Name: "parent", Type: arrow.PrimitiveTypes.Int32}}, nil)
+	values := memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(parents))
+	column := array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(parents), []*memory.Buffer{nil, values}, nil, 0, 0))
+	counted := &countingWriter{Writer: out}
+	w, err := ipc.NewFileWriter(counted, ipc.WithSchema(columns))
+	if err != nil {
+		return 0, err
+	}
+	if err := w.Write(array.NewRecord(columns, []arrow.Array{column}, int64(len(parents)))); err != nil {
+		return 0, err
+	}
+	// The values end the batch, padded to 8 bytes.
+	offset = counted.position - int64(values.Len()+7)&^7
+	return offset, w.Close()
+}
+
+// countingWriter can tell its position, which is all the seeking that Arrow's writer does.
+type countingWriter struct {
+	io.Writer
+	position int64
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.position += int64(n)
+	return n, err
+}
+
+func (w *countingWriter) Seek(offset int64, whence int) (int64, error) {
+	if offset != 0 || whence != io.SeekCurrent {
+		return 0, errors.ErrUnsupported
+	}
+	return w.position, nil
+}
