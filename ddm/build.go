@@ -320,7 +320,7 @@ func (b *build) addFormulas(ctx context.Context, n *node, e *Entry) (err error) 
 	}
 	for _, f := range n.formulas {
 		if _, err := b.recipe(ctx, f); err == nil && f.declared {
-			e.Formulas = append(e.Formulas, FormulaColumn{Name: f.name, Reads: parentsOf(linksOf(f))})
+			e.Formulas = append(e.Formulas, f.column())
 		}
 	}
 	if e.Filter, err = b.filterLayer(ctx, n); err != nil {
@@ -361,7 +361,7 @@ func (b *build) computed(ctx context.Context, n *node) (c Computed, err error) {
 	for _, f := range n.formulas {
 		if r, err := b.recipe(ctx, f); err == nil && f.declared {
 			names = append(names, f.name)
-			c.Origins = append(c.Origins, Origin{FormulaColumn{f.name, parentsOf(linksOf(f))}, r.digest, columnsUsed(f, c.Extended)})
+			c.Origins = append(c.Origins, Origin{f.column(), r.digest, columnsUsed(f, c.Extended)})
 		}
 	}
 	all := c.Formulas

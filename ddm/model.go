@@ -214,6 +214,45 @@ func linksOf(formulas ...*formula) (links []*link) {
 	return links
 }
 
+// column describes a formula that is on no cycle.
+func (f *formula) column() FormulaColumn {
+	return FormulaColumn{Name: f.name, Reads: parentsOf(linksOf(f)), Paths: f.paths(map[*formula][][]Hop{})}
+}
+
+// paths returns each chain of joins that the formula's value comes through. The
+// formula may be nil.
+func (f *formula) paths(known map[*formula][][]Hop) [][]Hop {
+	all, found := known[f]
+	if found || f == nil {
+		return all
+	}
+	add := func(start []Hop, rests ...[]Hop) {
+		for _, rest := range rests {
+			path := slices.Concat(start, rest)
+			if !slices.ContainsFunc(all, func(other []Hop) bool { return slices.Equal(other, path) }) {
+				all = append(all, path)
+			}
+		}
+	}
+	for _, sibling := range f.siblings() {
+		add(nil, sibling.paths(known)...)
+	}
+	for _, r := range f.reaches {
+		var hops []Hop
+		for _, l := range r.path {
+			hops = append(hops, Hop{Entry: l.child.Name, Join: l.name})
+			for _, c := range l.conditions {
+				add(hops[:len(hops)-1], l.child.table.formula(c.child).paths(known)...)
+				add(hops, l.parentTable().formula(c.parent).paths(known)...)
+			}
+		}
+		add(nil, hops)
+		add(hops, r.last().parentTable().formula(r.column).paths(known)...)
+	}
+	known[f] = all
+	return all
+}
+
 // parentsOf returns the names of the links' parents, and of the tables that
 // aliases among them stand for, sorted.
 func parentsOf(links []*link) (names []string) {
