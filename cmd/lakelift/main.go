@@ -4,6 +4,7 @@
 //	lakelift discover mysql://app:secret@db/shop > plan.yaml
 //	lakelift run plan.yaml
 //	lakelift verify plan.yaml
+//	lakelift query plan.yaml 'SELECT count(*) FROM shop.orders'
 //
 // It exits with 0 when done, 1 if the work failed, and 2 if the call or the
 // plan is wrong.
@@ -17,6 +18,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // for named zones on machines that have no zone files
 
@@ -27,9 +29,12 @@ import (
 
 type commands struct {
 	Run       runCommand       `cmd:"" help:"Load the plan's objects into its lake."`
+	Query     queryCommand     `cmd:"" help:"Run SQL over the lake."`
+	Lineage   lineageCommand   `cmd:"" help:"Show what objects and columns are computed from."`
 	Discover  discoverCommand  `cmd:"" help:"Print a plan for a database, a folder or a bucket."`
 	Verify    verifyCommand    `cmd:"" help:"Compare each table with its source."`
 	Watermark watermarkCommand `cmd:"" help:"Show where incremental loads will read from, or move that back."`
+	upkeepCommands
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -74,7 +79,9 @@ func conclude(err error) int {
 	if err == nil {
 		return statusDone
 	}
-	fmt.Fprintln(os.Stderr, urlPassword.ReplaceAllString(err.Error(), "${1}password@"))
+	for line := range strings.SplitSeq(urlPassword.ReplaceAllString(err.Error(), "${1}password@"), "\n") {
+		fmt.Fprintln(os.Stderr, printable(strings.ReplaceAll(line, "\t", " ")))
+	}
 	if errors.Is(err, loader.ErrPlan) || errors.As(err, new(usageError)) {
 		return statusWrong
 	}

@@ -36,7 +36,7 @@ func newReader() planfile.Reader {
 
 			"mysql": mysqlSource, "mariadb": mysqlSource,
 			"postgres": postgresSource, "postgresql": postgresSource,
-			"oracle": database(oracle.Open),
+			"oracle": database(oracle.Open).WithPaths("ssl_ca", "wallet", "SSL_CA", "WALLET"),
 			"s3":     bucketSource, "gs": bucketSource, "azblob": bucketSource,
 			"http": apiSource, "https": apiSource,
 		},

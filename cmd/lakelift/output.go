@@ -30,9 +30,13 @@ func printResult[T any](result T, asJSON bool, describe func(io.Writer, T)) erro
 	return err
 }
 
-// printable quotes text from a source if it could move a terminal's cursor.
+// steersTerminal reports whether r could move a terminal's cursor, or reorder
+// what it shows.
+func steersTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// printable quotes text from a source if it could steer a terminal.
 func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
+	if strings.ContainsFunc(text, steersTerminal) {
 		return strconv.Quote(text)
 	}
 	return text

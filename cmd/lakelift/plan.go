@@ -11,16 +11,53 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/planfile"
 )
 
-// planFlags are those of every command that works on a plan.
+// planFile is the argument of every command that works on a plan.
+type planFile struct {
+	Plan string            `arg:"" help:"The plan file."`
+	Var  map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"Set one of the plan's variables."`
+}
+
+// open opens the plan for the length of work. It calls adjust first, so that a
+// wrong flag is refused before a lake is made.
+func (f *planFile) open(ctx context.Context, reader planfile.Reader, adjust func(*planfile.Plan), work func(*planfile.Plan) error) error {
+	plan, err := reader.Read(f.Plan)
+	if err != nil {
+		return err
+	}
+	plan.Engine = duckdb.New()
+	plan.Variables = override(plan.Variables, f.Var)
+	plan.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	limitHeap(plan.Memory)
+	adjust(plan)
+	if err := plan.Open(ctx); err != nil {
+		return err
+	}
+	if plan.Absent {
+		fmt.Fprintln(os.Stderr, "The plan's lake does not exist yet; lakelift run creates it.")
+	}
+	err = work(plan)
+	return errors.Join(err, plan.Close())
+}
+
+// lenientReader is for a command that only reads, and asks for no secret until it
+// needs it.
+func lenientReader() planfile.Reader {
+	reader := newReader()
+	reader.Lenient, reader.Skip = true, []string{"serve", "notifications"}
+	return reader
+}
+
+// planFlags are those of a command that works on some or all of a plan's objects.
 type planFlags struct {
-	Plan   string            `arg:"" help:"The plan file."`
-	Schema []string          `placeholder:"S" help:"Only these schemas."`
-	Object []string          `placeholder:"S.O" help:"Only these objects."`
-	Var    map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"Set one of the plan's variables."`
-	JSON   bool              `help:"Print the result as JSON."`
+	planFile
+	Schema []string `placeholder:"S" help:"Only these schemas."`
+	Object []string `placeholder:"S.O" help:"Only these objects."`
+	JSON   bool     `help:"Print the result as JSON."`
 }
 
 // Validate is called by kong.
@@ -31,25 +68,30 @@ func (f *planFlags) Validate() error {
 	return nil
 }
 
-// with opens the plan for the length of work. If there is an adjust, it is
-// called first, so that a wrong flag is refused before a lake is made.
+// with opens the plan for work that may create its lake. Adjust may be nil.
 func (f *planFlags) with(ctx context.Context, adjust func(*loader.LoadPlan), work func(loader.LoadPlan) error) error {
-	plan, err := newReader().Read(f.Plan)
-	if err != nil {
-		return err
-	}
+	reader := newReader()
+	reader.Lenient, reader.Skip = len(f.Schema)+len(f.Object) > 0, []string{"serve"}
+	return f.open(ctx, reader,
+		func(plan *planfile.Plan) { f.apply(plan, adjust) },
+		func(plan *planfile.Plan) error { return work(plan.LoadPlan) })
+}
+
+// reading is with for work that creates no lake, and may need no source.
+func (f *planFlags) reading(ctx context.Context, adjust func(*loader.LoadPlan), work func(loader.LoadPlan) error) error {
+	return f.open(ctx, lenientReader(),
+		func(plan *planfile.Plan) {
+			plan.KeepAbsent = true
+			f.apply(plan, adjust)
+		},
+		func(plan *planfile.Plan) error { return work(plan.LoadPlan) })
+}
+
+func (f *planFlags) apply(plan *planfile.Plan, adjust func(*loader.LoadPlan)) {
 	plan.Only = slices.Concat(f.Schema, f.Object)
-	plan.Variables = override(plan.Variables, f.Var)
-	plan.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	limitHeap(plan.Memory)
 	if adjust != nil {
 		adjust(&plan.LoadPlan)
 	}
-	if err := plan.Open(ctx); err != nil {
-		return err
-	}
-	err = work(plan.LoadPlan)
-	return errors.Join(err, plan.Close())
 }
 
 // limitHeap makes the garbage collector keep to the budget, with room for what

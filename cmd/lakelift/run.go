@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,22 +18,45 @@ import (
 
 type runCommand struct {
 	planFlags
-	Mode  loader.Mode `placeholder:"MODE" help:"incremental (the default) or full."`
-	Reset []string    `placeholder:"S.O" help:"Load these objects afresh, even if they are protected from a full load."`
+	Mode   loader.Mode `placeholder:"MODE" help:"incremental (the default), full or staging."`
+	Reset  []string    `placeholder:"S.O" help:"Load these objects afresh, even if they are protected from a full load."`
+	Atomic bool        `help:"Commit every object or none."`
+	DryRun bool        `help:"Change nothing: check columns and scripts, and print the order and each kind of load."`
 }
 
 func (c *runCommand) Run(ctx context.Context) error {
-	adjust := func(plan *loader.LoadPlan) { plan.Mode, plan.Reset = c.Mode, c.Reset }
+	adjust := func(plan *loader.LoadPlan) {
+		plan.Mode, plan.Reset, plan.DryRun = c.Mode, c.Reset, c.DryRun
+		plan.Atomic = plan.Atomic || c.Atomic
+	}
+	if c.DryRun {
+		return c.reading(ctx, adjust, func(plan loader.LoadPlan) error {
+			report, err := loader.Run(ctx, plan)
+			return errors.Join(err, c.print(report, describeDryRun))
+		})
+	}
 	return c.with(ctx, adjust, func(plan loader.LoadPlan) error {
 		progress := newProgress(os.Stderr)
 		plan.Progress = progress.show
 		report, err := loader.Run(ctx, plan)
 		progress.end()
-		if report == nil {
-			return err
-		}
-		return errors.Join(err, printResult(report, c.JSON, describeReport))
+		return errors.Join(err, c.print(report, describeReport))
 	})
+}
+
+func (c *runCommand) print(report *loader.Report, describe func(io.Writer, *loader.Report)) error {
+	if report == nil {
+		return nil
+	}
+	return printResult(report, c.JSON, describe)
+}
+
+func describeDryRun(w io.Writer, report *loader.Report) {
+	fmt.Fprintln(w, "ORDER\tOBJECT\tKIND\tLOAD\tSTATUS")
+	for i, o := range report.Objects {
+		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\n", i+1, o.Object, o.Kind, cmp.Or(o.Mode, "-"), o.Status)
+	}
+	describeRemarks(w, report)
 }
 
 func describeReport(w io.Writer, report *loader.Report) {
@@ -42,12 +66,16 @@ func describeReport(w io.Writer, report *loader.Report) {
 		for _, phase := range o.Phases {
 			took += phase
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t", o.Object, o.Status, o.Mode)
+		fmt.Fprintf(w, "%s\t%s\t%s\t", o.Object, o.Status, cmp.Or(o.Mode, "-"))
 		for _, rows := range []int64{o.Read, o.Inserted, o.Updated, o.Duplicates, o.Deleted, o.Rows} {
 			fmt.Fprint(w, humanize.Comma(rows), "\t")
 		}
 		fmt.Fprintf(w, "%s\t%s\n", humanize.IBytes(uint64(o.Bytes)), took.Round(time.Millisecond))
 	}
+	describeRemarks(w, report)
+}
+
+func describeRemarks(w io.Writer, report *loader.Report) {
 	for _, o := range report.Objects {
 		for _, remark := range remarks(o) {
 			fmt.Fprintf(w, "%s: %s\n", o.Object, printable(remark))

@@ -16,7 +16,7 @@ import (
 type verifyCommand struct{ planFlags }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
-	return c.with(ctx, nil, func(plan loader.LoadPlan) error {
+	return c.reading(ctx, nil, func(plan loader.LoadPlan) error {
 		tables, err := loader.Verify(ctx, plan)
 		if len(tables) == 0 && err != nil {
 			return err

@@ -28,7 +28,7 @@ func (c *watermarkCommand) Validate() error {
 }
 
 func (c *watermarkCommand) Run(ctx context.Context) error {
-	return c.with(ctx, nil, func(plan loader.LoadPlan) error {
+	return c.reading(ctx, nil, func(plan loader.LoadPlan) error {
 		if c.To != nil {
 			to := loader.Watermark{Object: c.Object[0], Dataset: c.Dataset, Column: c.Column, Value: *c.To}
 			if err := loader.Rewind(ctx, plan, to); err != nil {

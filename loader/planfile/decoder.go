@@ -2,6 +2,7 @@ package planfile
 
 import (
 	"encoding"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // decoder fills structs from YAML by their yaml tags. It goes on after a
@@ -18,11 +20,22 @@ type decoder struct {
 	environment *environment
 	dir         string // that relative paths start from
 
+	// While unset is not nil, it takes the problems of unset variables; see
+	// [Reader.Lenient].
+	lenient bool
+	unset   problems
+
+	// remotes holds the locations of remote tables by URL, which stores open.
+	stores  map[string]Opener[storage.Store]
+	remotes map[string]*location[storage.Store]
+
 	// lines holds the line of each named thing by its path, as in sales.orders,
 	// and path is that of the one being decoded.
 	lines map[string]int
 	path  []string
 }
+
+func (d *decoder) where() string { return strings.Join(d.path, ".") }
 
 // decode sets v from an entry's value.
 func (d *decoder) decode(e entry, v reflect.Value) {
@@ -72,13 +85,33 @@ func (d *decoder) structure(e entry, v reflect.Value) {
 	case *schema.Table:
 		d.table(e, target)
 		return
-	case *schema.Column:
-		if e.value.Kind == yaml.ScalarNode && !isUnset(e.value) {
-			d.decode(e, reflect.ValueOf(&target.Type).Elem())
-			return
-		}
+	case *schema.RemoteTable:
+		d.remoteTable(e, target)
+		return
 	}
-	d.assign(d.mapping(e), fieldsOf(v))
+	fields := fieldsOf(v)
+	if f, ok := findField(fields, mainKey(v)); ok && e.value.Kind == yaml.ScalarNode && !isUnset(e.value) {
+		d.decode(e, f.value)
+		return
+	}
+	d.assign(d.mapping(e), fields)
+}
+
+// mainKey returns the key whose value may stand for a whole struct, as in
+// zip: string for zip: {type: string}.
+func mainKey(v reflect.Value) string {
+	switch v.Addr().Interface().(type) {
+	case *schema.Column:
+		return "type"
+	case *schema.Formula, *schema.MV, *schema.SQLTable, *schema.View:
+		return "sql"
+	case *schema.Join:
+		return "on"
+	case *schema.Alias:
+		return "of"
+	default:
+		return ""
+	}
 }
 
 // assign sets the field that each entry names.
@@ -135,7 +168,7 @@ func (d *decoder) list(e entry, v reflect.Value) {
 func (d *decoder) namedList(e entry, v reflect.Value) {
 	for _, named := range d.mapping(e) {
 		d.path = append(d.path, named.key)
-		d.lines[strings.Join(d.path, ".")] = named.line
+		d.lines[d.where()] = named.line
 		element := reflect.New(v.Type().Elem()).Elem()
 		element.FieldByName("Name").SetString(named.key)
 		d.decode(named, element)
@@ -164,7 +197,9 @@ func (d *decoder) scalar(e entry, v reflect.Value) {
 		return
 	}
 	text, err := d.environment.expand(e.value.Value)
-	if err != nil {
+	if d.unset != nil && errors.Is(err, errUnset) {
+		d.unset.addf(e.line, "%.64s: %v", e.key, err)
+	} else if err != nil {
 		d.addf(e.line, "%.64s: %v", e.key, err)
 		text = e.value.Value
 	}

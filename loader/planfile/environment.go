@@ -29,6 +29,9 @@ var (
 	userinfo = regexp.MustCompile(`^` + schemePattern + `://[^/?#]*@`)
 )
 
+// errUnset comes with a value in which the unset variables are empty.
+var errUnset = errors.New("set the environment variable")
+
 // expand replaces the references in a value. What it puts in is not expanded
 // again, and is escaped where it is a URL's user, password or parameter.
 func (env *environment) expand(text string) (string, error) {
@@ -65,7 +68,7 @@ func (env *environment) expand(text string) (string, error) {
 	}
 	if len(unset) > 0 {
 		slices.Sort(unset)
-		return "", fmt.Errorf("set the environment variable %s", strings.Join(slices.Compact(unset), " and "))
+		return out.String() + text[done:], fmt.Errorf("%w %s", errUnset, strings.Join(slices.Compact(unset), " and "))
 	}
 	return out.String() + text[done:], nil
 }

@@ -54,9 +54,28 @@ type location[T any] struct {
 	line int
 	url  string // or an absolute path
 	open func(ctx context.Context, url string) (T, error)
+
+	// options are the values that open will use.
+	options []any
+
+	// unset names the environment variables that it lacks. It may then have
+	// nothing else.
+	unset problems
 }
 
 func (l *location[T]) isPath() bool { return schemeOf(l.url) == "" }
+
+// locateLeniently is locate for a place that [Reader.Lenient] applies to.
+func locateLeniently[T any](d *decoder, e entry, openers map[string]Opener[T]) *location[T] {
+	if !d.lenient {
+		return locate(d, e, openers)
+	}
+	d.unset = problems{}
+	defer func() { d.unset = nil }()
+	l := cmp.Or(locate(d, e, openers), new(location[T]))
+	l.unset = d.unset
+	return l
+}
 
 // locate decodes a URL or a path, or a mapping of url and its opener's options.
 // It returns nil only after noting a problem.
@@ -76,7 +95,7 @@ func locate[T any](d *decoder, e entry, openers map[string]Opener[T]) *location[
 	if !isUnset(address.value) {
 		d.decode(address, reflect.ValueOf(&text).Elem())
 	}
-	if len(d.problems) > before && schemeOf(text) == "" { // That problem says it all.
+	if (len(d.problems) > before || len(d.unset) > 0) && schemeOf(text) == "" { // That problem says it all.
 		return nil
 	}
 	scheme, target, err := parseAddress(text, d.dir)
@@ -91,7 +110,11 @@ func locate[T any](d *decoder, e entry, openers map[string]Opener[T]) *location[
 	}
 	fields, open := opener.bind()
 	d.assign(options, append(fields, field{key: "url"}))
-	return &location[T]{key: e.key, line: e.line, url: opener.anchorPaths(target, d.dir), open: open}
+	l := &location[T]{key: e.key, line: e.line, url: opener.anchorPaths(target, d.dir), open: open}
+	for _, f := range fields {
+		l.options = append(l.options, f.value.Interface())
+	}
+	return l
 }
 
 var parameter = regexp.MustCompile(`([?&])([^=&?]+)=([^&]+)`)

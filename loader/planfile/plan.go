@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/lakelift/lakelift/connector"
@@ -17,11 +19,25 @@ type Plan struct {
 	// and, if the file names one, its Engine. The rest is the host's to set.
 	loader.LoadPlan
 
+	// Service says how the plan is served.
+	Service Service
+
+	// LakeOptions are given to [storage.Open], after those of the file.
+	LakeOptions []storage.Option
+
+	// KeepAbsent keeps Open from creating the lake, for work that only reads. If
+	// there is none, Open sets Absent, and an empty lake stands in until Close.
+	KeepAbsent, Absent bool
+
+	// SkipSources leaves the sources unopened, for work on the lake alone.
+	SkipSources bool
+
 	file    string
 	store   *location[storage.Store]
 	catalog *location[*storage.Catalog]
 	engine  *location[connector.Engine]
 	sources map[string]*location[connector.Source]
+	remotes map[string]*location[storage.Store]
 
 	opened []io.Closer
 }
@@ -37,11 +53,11 @@ func (p *Plan) Open(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) open(ctx context.Context) (err error) {
+func (p *Plan) open(ctx context.Context) error {
 	refusals := problems{}
 	p.Sources = make(map[string]connector.Source, len(p.sources))
 	for name, source := range p.sources {
-		p.Sources[name] = openInto(ctx, p, source, refusals)
+		p.Sources[name] = p.openSource(ctx, source, refusals)
 	}
 	if p.engine != nil {
 		p.Engine = openInto(ctx, p, p.engine, refusals)
@@ -55,9 +71,11 @@ func (p *Plan) open(ctx context.Context) (err error) {
 	if p.catalog != nil {
 		options = append(options, storage.WithCatalog(openInto(ctx, p, p.catalog, refusals)))
 	}
+	var store storage.Store
 	dir := p.store.url
 	if !p.store.isPath() {
-		dir, options = "", append(options, storage.WithStore(openInto(ctx, p, p.store, refusals)))
+		store = openInto(ctx, p, p.store, refusals)
+		dir, options = "", append(options, storage.WithStore(store))
 	}
 	if err := refusals.err(p.file); err != nil {
 		return err
@@ -65,14 +83,54 @@ func (p *Plan) open(ctx context.Context) (err error) {
 	if err := p.Validate(); err != nil {
 		return err
 	}
-
+	if p.KeepAbsent {
+		found, err := lakeExists(ctx, dir, store)
+		if err != nil {
+			return err
+		}
+		if p.Absent = !found; p.Absent {
+			return p.openStandIn(ctx)
+		}
+	}
 	p.opened = p.opened[:own] // From here on, the lake closes its catalog and its store.
-	if p.Lake, err = storage.Open(ctx, dir, options...); err != nil {
+	return p.openLake(ctx, dir, append(options, p.LakeOptions...)...)
+}
+
+func (p *Plan) openLake(ctx context.Context, dir string, options ...storage.Option) (err error) {
+	if p.Lake, err = storage.Open(ctx, dir, options...); err == nil {
+		p.opened = append(p.opened, p.Lake)
+	}
+	return err
+}
+
+// lakeExists looks in store or, if that is nil, in dir.
+func lakeExists(ctx context.Context, dir string, store storage.Store) (bool, error) {
+	if store != nil {
+		return storage.Exists(ctx, store)
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	folder, err := storage.NewFolder(dir)
+	if err != nil {
+		return false, err
+	}
+	defer folder.Close()
+	return storage.Exists(ctx, folder)
+}
+
+func (p *Plan) openStandIn(ctx context.Context) error {
+	dir, err := os.MkdirTemp(p.TempDir, "lakelift-empty-")
+	if err != nil {
 		return err
 	}
-	p.opened = append(p.opened, p.Lake)
-	return nil
+	p.opened = append(p.opened, temporaryFolder(dir))
+	return p.openLake(ctx, dir)
 }
+
+type temporaryFolder string
+
+func (f temporaryFolder) Close() error { return os.RemoveAll(string(f)) }
 
 // Close closes what Open opened.
 func (p *Plan) Close() (err error) {

@@ -24,6 +24,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -38,7 +39,7 @@ type Reader struct {
 	// Sources open the values under sources. [PathScheme] is for folders.
 	Sources map[string]Opener[connector.Source]
 
-	// Stores open a lake that is a URL. A lake in a folder needs none.
+	// Stores open a lake or a remote table that is a URL. A path needs none.
 	Stores map[string]Opener[storage.Store]
 
 	// Catalogs open the value of catalog.
@@ -46,6 +47,14 @@ type Reader struct {
 
 	// Engines open the value of engine.
 	Engines map[string]Opener[connector.Engine]
+
+	// Skip names top-level keys that the work at hand has no use for, such as
+	// serve. They are left unread, so their secrets need not be set.
+	Skip []string
+
+	// Lenient is for work that may not need every source and remote table: one
+	// that refers to an unset environment variable fails only once it is read.
+	Lenient bool
 
 	// LookupEnv gives the value of ${NAME}. The default is [os.LookupEnv].
 	LookupEnv func(name string) (value string, ok bool)
@@ -59,11 +68,15 @@ type document struct {
 	Sources        entry             `yaml:"sources"`
 	Schemas        []schema.Schema   `yaml:"schemas"`
 	Variables      map[string]string `yaml:"variables"`
+	Atomic         bool              `yaml:"atomic"`
 	Memory         size              `yaml:"memory"`
 	Workers        uint16            `yaml:"workers"`
 	ParallelTables uint16            `yaml:"parallel_tables"`
 	FileSize       size              `yaml:"file_size"`
 	TempDir        string            `yaml:"temp_dir"`
+	Retention      time.Duration     `yaml:"retention"`
+	JobRetention   time.Duration     `yaml:"job_retention"`
+	Serve          Service           `yaml:"serve"`
 }
 
 // Read reads the plan file at path. If anything is wrong with it, the error is
@@ -98,19 +111,25 @@ func (r Reader) Parse(path string, text []byte) (*Plan, error) {
 		return nil, fileError(path, err)
 	}
 	var doc document
-	d.decode(entry{"the plan", root.Line, root}, reflect.ValueOf(&doc).Elem())
+	keys := slices.DeleteFunc(d.mapping(entry{"the plan", root.Line, root}), func(e entry) bool { return slices.Contains(r.Skip, e.key) })
+	d.assign(keys, fieldsOf(reflect.ValueOf(&doc).Elem()))
 
-	plan := &Plan{file: path, LoadPlan: loader.LoadPlan{
+	plan := &Plan{file: path, remotes: d.remotes}
+	plan.LoadPlan = loader.LoadPlan{
+		Atomic:    doc.Atomic,
+		OpenStore: plan.openRemote,
 		Schemas:   doc.Schemas,
 		Variables: doc.Variables,
 		Memory:    loader.NewBudget(int64(doc.Memory)),
 		FileSize:  int64(doc.FileSize),
 		Workers:   int(doc.Workers),
 		Parallel:  int(doc.ParallelTables),
-	}}
+		Upkeep:    loader.Upkeep{Retention: doc.Retention, JobRetention: doc.JobRetention},
+	}
 	if doc.TempDir != "" {
 		plan.TempDir = absolute(doc.TempDir, d.dir)
 	}
+	plan.Service = d.service(doc.Serve)
 	r.locateLake(d, doc, plan)
 	if doc.Engine.value != nil {
 		plan.engine = locate(d, doc.Engine, r.Engines)
@@ -129,7 +148,10 @@ func (r Reader) newDecoder(dir string) (*decoder, error) {
 		env.lookup = os.LookupEnv
 	}
 	dir, err := filepath.Abs(dir)
-	return &decoder{problems: problems{}, environment: env, dir: dir, lines: map[string]int{}}, err
+	return &decoder{
+		problems: problems{}, environment: env, lenient: r.Lenient, dir: dir, lines: map[string]int{},
+		stores: storesAndPaths(r.Stores), remotes: map[string]*location[storage.Store]{},
+	}, err
 }
 
 func (r Reader) locateLake(d *decoder, doc document, plan *Plan) {
@@ -140,23 +162,10 @@ func (r Reader) locateLake(d *decoder, doc document, plan *Plan) {
 		d.addf(0, "the key lake is missing; write for example lake: ./lake")
 		return
 	}
-	stores := map[string]Opener[storage.Store]{PathScheme: NewOpener[storage.Store, struct{}](nil)} // left to storage.Open
-	maps.Copy(stores, r.Stores)
-	plan.store = locate(d, doc.Lake, stores)
+	plan.store = locate(d, doc.Lake, d.stores)
 	if plan.store != nil && !plan.store.isPath() && doc.Catalog.value == nil {
 		d.addf(doc.Lake.line, "a lake in an object store needs a catalog in a database server; write catalog: and its URL")
 	}
-}
-
-// locateSources returns the sources by name. One with a problem is nil.
-func (r Reader) locateSources(d *decoder, sources entry) map[string]*location[connector.Source] {
-	located := map[string]*location[connector.Source]{}
-	if sources.value != nil {
-		for _, e := range d.mapping(sources) {
-			located[e.key] = locate(d, e, r.Sources)
-		}
-	}
-	return located
 }
 
 // validate adds the problems of what was decoded, each at its object's line.
