@@ -31,3 +31,18 @@ func TestABadURLIsNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAtSignInAParameterNamesNoHost(t *testing.T) {
+	for _, text := range []string{
+		"db://app:hunter2@db:5432/shop?a=b&application_name=etl@elsewhere",
+		"db://app:hunter2@[::1]?sslrootcert=/home/me@elsewhere/ca.pem",
+		"db://db/shop?password=hunter2&user=me@elsewhere",
+		"db:///shop?user=me@elsewhere",
+	} {
+		if u, err := sqldb.ParseURL(text, "db"); err == nil {
+			t.Errorf("%s has the host %s", text, u.Host)
+		} else {
+			expectError(t, err, "%40")
+		}
+	}
+}

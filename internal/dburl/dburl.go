@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+// wholeURL matches what is no user and password, but runs from a host into the
+// parameters.
+var wholeURL = regexp.MustCompile(`(?:^|@)(?:[\w.-]*|\[[\w:.%]+\])(?::\d+)?(?:/[\w$.%-]*)?\?[\w.% -]+=`)
 
 // Parse parses a database's URL, which must have one of the schemes. The
 // user and password end at the last @, so a password may hold any character
@@ -21,6 +26,9 @@ func Parse(text string, schemes ...string) (*url.URL, error) {
 	}
 	var user *url.Userinfo
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+		if wholeURL.MatchString(rest[:at]) { // else the password would go to whatever follows the @
+			return nil, errors.New("the URL's host is ambiguous; write an @ in a parameter as %40, and a ? in the password as %3F")
+		}
 		name, password, hasPassword := strings.Cut(rest[:at], ":")
 		user, rest = url.User(unescape(name)), rest[at+1:]
 		if hasPassword {
