@@ -100,7 +100,7 @@ func plainName(name string) string {
 var (
 	// urlPassword reaches to the last @, since a password may be unescaped.
 	urlPassword = regexp.MustCompile(`(?s)^(` + schemePattern + `://[^:/]*:)(.+)@`)
-	secretName  = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|^sig(nature)?$|(api|account|access)[_-]?key`)
+	secretName  = regexp.MustCompile(`(?i)password|passwd|pwd|^os.{0,3}(pass|hash)|secret|token|^sig(nature)?$|(api|account|access)[_-]?key`)
 	onlyName    = regexp.MustCompile(`^\$\{` + namePattern + `\}$`)
 )
 

@@ -29,6 +29,9 @@ func TestDiscoveredPlanHoldsNoSecret(t *testing.T) {
 	for address, want := range map[string]string{
 		"db://app:hunter2@db/shop":                "db://app:${SHOP_PASSWORD}@db/shop",
 		"db://app:a@b/c?d#hunter2@db/shop?tls=no": "db://app:${SHOP_PASSWORD}@db/shop?tls=no",
+		"db://db/shop?OS PASS=hunter2":            "db://db/shop?OS PASS=${SHOP_OS_PASS}",
+		"db://db/shop?os_hash=hunter2":            "db://db/shop?os_hash=${SHOP_OS_HASH}",
+		"db://db/shop?wallet_password=hunter2":    "db://db/shop?wallet_password=${SHOP_WALLET_PASSWORD}",
 		"db://app@db/shop?password=hunter2&a=b":   "db://app@db/shop?password=${SHOP_PASSWORD}&a=b",
 		"db://db:5432/shop?token=hunter2":         "db://db:5432/shop?token=${SHOP_TOKEN}",
 		"db://app:${MINE}@db/shop":                "db://app:${MINE}@db/shop",
