@@ -76,7 +76,11 @@ func (l *load) rewind(ctx context.Context, to Watermark) error {
 	}
 	changes := map[string]map[string]string{}
 	for _, c := range cursors {
-		for _, column := range l.object.table.Datasets[c.dataset-1].CursorColumns() {
+		values, err := c.source.Watermarks(c.state)
+		if err != nil {
+			return err
+		}
+		for _, column := range slices.Sorted(maps.Keys(values)) {
 			if to.Dataset != 0 && to.Dataset != c.dataset || to.Column != "" && !strings.EqualFold(to.Column, column) {
 				continue
 			}
@@ -89,7 +93,7 @@ func (l *load) rewind(ctx context.Context, to Watermark) error {
 		}
 	}
 	if len(changes) == 0 {
-		return errors.New("it has no such watermark; a table gets one when it is loaded with a cursor")
+		return errors.New("it has no such watermark; a table gets one when it is loaded with a cursor or :last_load")
 	}
 	draft, err := lease.Draft(ctx, storage.DraftSpec{Object: l.object.name, Job: l.job.id})
 	if err != nil {
@@ -130,7 +134,7 @@ func (l *load) cursors(ctx context.Context) (all []cursor, err error) {
 	}
 	for i, d := range l.object.table.Datasets {
 		source, ok := l.job.plan.Sources[d.Source].(connector.Rewinder)
-		if !ok || len(d.CursorColumns()) == 0 {
+		if !ok || !d.IsIncremental() {
 			continue
 		}
 		scope := def.Datasets[i].scope()

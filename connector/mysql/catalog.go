@@ -23,11 +23,16 @@ func (d *dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableNam
 	}
 	found, err := sqldb.QueryText(ctx, conn, `SELECT table_rows, engine FROM information_schema.tables
 		WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?`, name.Schema, name.Name)
-	if len(found) > 0 {
-		table.Rows, _ = strconv.ParseInt(found[0][0], 10, 64) // a view has none
-		table.Unversioned = !slices.Contains([]string{"", "innodb", "rocksdb"}, strings.ToLower(found[0][1]))
+	if len(found) == 0 {
+		return table, err
 	}
-	return table, err
+	table.Rows, _ = strconv.ParseInt(found[0][0], 10, 64) // a view has none
+	table.Unversioned = !slices.Contains([]string{"", "innodb", "rocksdb"}, strings.ToLower(found[0][1]))
+
+	// The catalog does not show a temporary table that hides a permanent one.
+	created, err := sqldb.QueryText(ctx, conn, "SHOW CREATE TABLE "+name.Quote(d))
+	table.Permanent = len(created) > 0 && strings.HasPrefix(created[0][1], "CREATE TABLE")
+	return table, unlessRefused(err)
 }
 
 func (*dialect) List(ctx context.Context, conn *sql.Conn) (string, []sqldb.ListedTable, error) {

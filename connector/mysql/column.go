@@ -7,7 +7,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
@@ -18,13 +17,20 @@ import (
 const unsignedLong schema.Type = "decimal(20,0)"
 
 func (d *dialect) Columns(ctx context.Context, conn *sql.Conn, query sqldb.Statement) ([]sqldb.Column, error) {
+	wide := map[string]digits{}
 	columns, err := sqldb.Describe(ctx, conn, query, func(ct *sql.ColumnType) sqldb.Column {
 		column := d.column(ct)
 		nullable, known := ct.Nullable()
 		column.NotNull = known && !nullable
+		if precision, scale, _ := ct.DecimalSize(); ct.DatabaseTypeName() == "DECIMAL" && column.Type == schema.String {
+			wide[ct.Name()] = digits{int(precision), int(scale)}
+		}
 		return column
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := narrowComputedDecimals(ctx, conn, query, columns, wide); err != nil {
 		return nil, err
 	}
 	return columns, d.sizeBits(ctx, conn, query, columns)
@@ -52,8 +58,8 @@ func (d *dialect) column(ct *sql.ColumnType) sqldb.Column {
 		precision, scale, _ := ct.DecimalSize()
 		t := sqldb.DecimalType(int(precision), int(scale))
 		return sqldb.Column{Type: t, Unordered: t == schema.String}
-	case "BIT":
-		return sqldb.Column{Type: unsignedLong, Append: appendBits, Unordered: true}
+	case "BIT": // a stored one is sent as bits, and a computed one may be as digits
+		return sqldb.Column{Type: unsignedLong, Unordered: true, Select: func(c string) string { return "CAST(" + c + " AS UNSIGNED)" }}
 	case "DATE":
 		return d.dateColumn(schema.Date)
 	case "DATETIME":
@@ -102,22 +108,6 @@ func (d *dialect) sizeBits(ctx context.Context, conn *sql.Conn, query sqldb.Stat
 }
 
 var errNotBytes = errors.New("the driver converted the value")
-
-func appendBits(f *sqldb.Field, value driver.Value) error {
-	if raw, ok := value.([]byte); ok {
-		return decodeBits(f, raw)
-	}
-	return f.AppendValue(value)
-}
-
-func decodeBits(f *sqldb.Field, raw []byte) error {
-	var n uint64
-	for _, b := range raw {
-		n = n<<8 | uint64(b)
-	}
-	var digits [20]byte
-	return f.AppendText(strconv.AppendUint(digits[:0], n, 10))
-}
 
 // appendChar drops the padding that some SQL modes send.
 func appendChar(f *sqldb.Field, value driver.Value) error {

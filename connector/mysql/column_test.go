@@ -185,6 +185,40 @@ func TestZeroDatesAreNullAndHalfDatesAreRefused(t *testing.T) {
 	})
 }
 
+func TestComputedValuesKeepTheirKind(t *testing.T) {
+	onBothServers(t, func(t *testing.T, url string) {
+		testenv.Exec(t, url, "CREATE TABLE t (n BIGINT, price DECIMAL(30,2), wide DECIMAL(50), mask BIT(8), flag BIT(1))",
+			"INSERT INTO t VALUES (9223372036854775807, 1.5, 7, 5, 1), (1, 2, 7, 5, 0)",
+			"CREATE VIEW totals AS SELECT SUM(n) AS n, SUM(price) AS price, MAX(wide) AS wide, MAX(mask) AS mask, MAX(flag) AS flag FROM t")
+		const (
+			totals = "[decimal(38,0) decimal(38,2) string long boolean] [9223372036854775808,3.50,7,5,true]"
+			masks  = "[long long long] [5,5,5 5,5,5]"
+		)
+		for _, source := range []connector.Source{open(t, url), wrap(t, url)} {
+			for _, c := range []struct {
+				dataset schema.Dataset
+				want    string
+			}{
+				{schema.Dataset{Table: "totals"}, totals},
+				{schema.Dataset{Query: "SELECT SUM(n), SUM(price), MAX(wide), MAX(mask), MAX(flag) FROM t"}, totals},
+				{schema.Dataset{Query: "SELECT IFNULL(mask, mask) a, IF(n > 1, mask, mask) b, (SELECT mask FROM t LIMIT 1) c FROM t"}, masks},
+				{schema.Dataset{Query: "SELECT IFNULL(mask, mask) a, COALESCE(mask) b, (SELECT mask FROM t LIMIT 1) c FROM t LIMIT 2"}, masks},
+			} {
+				if got := connectortest.Read(t, source, connector.Request{Dataset: c.dataset}); fmt.Sprint(got.Types, got.Lines()) != c.want {
+					t.Errorf("%s%s: got %v %v", c.dataset.Table, c.dataset.Query, got.Types, got.Lines())
+				}
+			}
+		}
+
+		req := connector.Request{Dataset: schema.Dataset{Query: "SELECT SUM(n) * SUM(n) * 1000 AS v FROM t"}}
+		if _, err := connectortest.TryRead(t.Context(), t, open(t, url), req); !strings.Contains(fmt.Sprint(err), "{v: string}") {
+			t.Errorf("got %v", err)
+		}
+		req.Table.Columns = []schema.Column{{Name: "v", Type: schema.String}}
+		expectRows(t, connectortest.Read(t, open(t, url), req).Rows, [][]string{{"85070591730234615865843651857942052864000"}})
+	})
+}
+
 func TestRowsLargerThanAPacket(t *testing.T) {
 	t.Parallel()
 	// The second row fills one packet exactly, so that an empty one follows.

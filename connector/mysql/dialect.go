@@ -59,7 +59,7 @@ func (*dialect) Nth(query string, skip int64) string {
 }
 
 func (*dialect) Syntax() sqldb.Syntax {
-	return sqldb.Syntax{Backslashes: true, Backticks: true, HashComments: true}
+	return sqldb.Syntax{Backslashes: true, Backticks: true, HashComments: true, KeepOrder: " /*M! LIMIT 18446744073709551614 */"}
 }
 
 // Prepare lifts the limits that would cut a result short, or drop a connection

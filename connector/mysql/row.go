@@ -143,8 +143,6 @@ func newDecoder(sent string, digits int, f *sqldb.Field) decoder {
 		return decoder{0, timeDecoder(digits)}
 	case sent == "DECIMAL":
 		return decoder{0, (*sqldb.Field).AppendText}
-	case sent == "BIT":
-		return decoder{0, decodeBits}
 	case f.Source.Native == "CHAR":
 		return decoder{0, decodeChar}
 	case isText(sent) || f.Type == schema.Binary || sent == "NULL":
@@ -171,6 +169,16 @@ func integerDecoder(size int, unsigned bool, to schema.Type) func(*sqldb.Field, 
 		}
 	case size == 8 && to == schema.Timestamp:
 		return func(f *sqldb.Field, raw []byte) error { appendMicros(f, int64(le.Uint64(raw))*1e6); return nil }
+	case to == schema.Boolean:
+		return func(f *sqldb.Field, raw []byte) error { f.AppendBool(raw[0] != 0); return nil }
+	case size == 8 && unsigned && to == schema.Long:
+		return func(f *sqldb.Field, raw []byte) error {
+			if n := le.Uint64(raw); n > math.MaxInt64 {
+				return fmt.Errorf("%d does not fit a long", n)
+			}
+			f.AppendInt64(int64(le.Uint64(raw)))
+			return nil
+		}
 	case size == 8 && unsigned, to != schema.Byte && to != schema.Short && to != schema.Int && to != schema.Long:
 		return nil
 	}

@@ -20,7 +20,9 @@ const (
 	maxSynonyms = 8
 )
 
-// Table takes the name as it is spelt, or else in upper case, as SQL would.
+// Table takes the name as it is spelt, or else in upper case, as SQL would. It
+// calls no table Permanent, since a policy that the account cannot see may filter
+// it by what a procedure has set.
 func (d dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (sqldb.Table, error) {
 	found, err := findObject(ctx, conn, name)
 	if err != nil {
@@ -57,9 +59,44 @@ func (d dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName
 func checkFilled(ctx context.Context, conn *sql.Conn, table string) error {
 	rows, err := sqldb.QueryText(ctx, conn, "SELECT 1 FROM "+table+" FETCH FIRST 1 ROWS ONLY")
 	if err == nil && len(rows) == 0 {
-		return fmt.Errorf("%w: it is a temporary table, and empty on this connection; fill it in the dataset's own pre_sql, and leave chunks unset", connector.ErrNoData)
+		return fmt.Errorf("%w: it is a temporary table, and empty on this connection; fill it in the dataset's own pre_sql", connector.ErrNoData)
 	}
 	return err
+}
+
+// Temporaries follows views and synonyms down to their tables.
+func (dialect) Temporaries(ctx context.Context, conn *sql.Conn, names []string) (tables []sqldb.Temporary, err error) {
+	current, err := currentSchema(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	const longestList = 990
+	for names := range slices.Chunk(names, longestList) {
+		var args []any
+		list := func(values ...string) string {
+			places := make([]string, len(values))
+			for i, value := range values {
+				args = append(args, value)
+				places[i] = ":" + strconv.Itoa(len(args))
+			}
+			return "(" + strings.Join(places, ", ") + ")"
+		}
+		named := "OBJECT_NAME IN " + list(names...) + " AND OWNER IN " + list(slices.Concat(names, []string{current, public})...)
+		rows, err := sqldb.QueryText(ctx, conn, `WITH named AS (SELECT OWNER, OBJECT_NAME FROM ALL_OBJECTS
+				WHERE `+named+` AND OBJECT_TYPE IN ('TABLE', 'VIEW', 'SYNONYM'))
+			SELECT OWNER, TABLE_NAME, DURATION FROM ALL_TABLES WHERE TEMPORARY = 'Y' AND (OWNER, TABLE_NAME) IN (
+				SELECT OWNER, OBJECT_NAME FROM named
+				UNION ALL SELECT REFERENCED_OWNER, REFERENCED_NAME FROM ALL_DEPENDENCIES
+				START WITH TYPE IN ('VIEW', 'SYNONYM') AND (OWNER, NAME) IN (SELECT OWNER, OBJECT_NAME FROM named)
+				CONNECT BY NOCYCLE TYPE IN ('VIEW', 'SYNONYM') AND OWNER = PRIOR REFERENCED_OWNER AND NAME = PRIOR REFERENCED_NAME)`, args...)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			tables = append(tables, sqldb.Temporary{Name: sqldb.TableName{Schema: row[0], Name: row[1]}, PerTransaction: row[2] == "SYS$TRANSACTION"})
+		}
+	}
+	return tables, nil
 }
 
 func currentSchema(ctx context.Context, conn *sql.Conn) (name string, err error) {

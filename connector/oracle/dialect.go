@@ -30,6 +30,7 @@ var _ interface {
 	sqldb.TransactionWatcher
 	sqldb.Classifier
 	sqldb.Scanner
+	sqldb.TemporaryFinder
 	sqldb.Lister
 } = dialect{}
 
@@ -52,7 +53,7 @@ func (dialect) Parameter(n int, t schema.Type) string {
 }
 
 func (dialect) Syntax() sqldb.Syntax {
-	return sqldb.Syntax{BracketQuotes: true, SessionTables: true, Trim: tidy}
+	return sqldb.Syntax{BracketQuotes: true, Trim: tidy}
 }
 
 // Prepare replaces the session's zone, which go-ora takes from the host, and

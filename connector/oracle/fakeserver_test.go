@@ -182,6 +182,13 @@ func (s *server) dictionary(query string, args []driver.Value) (rows [][]driver.
 		return [][]driver.Value{{s.user}}, true, nil
 	case has("CONSTRAINT_TYPE = 'R'"):
 		return s.foreignKeys, true, nil
+	case has("TEMPORARY = 'Y'"):
+		for _, tab := range s.tables {
+			if tab.duration != nil && slices.Contains(args, driver.Value(tab.name)) {
+				rows = append(rows, []driver.Value{tab.owner, tab.name, tab.duration})
+			}
+		}
+		return rows, true, nil
 	case has("FROM ALL_"):
 		return s.objects(query, args), true, nil
 	}

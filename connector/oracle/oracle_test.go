@@ -189,9 +189,17 @@ func TestTemporaryTableIsNeverReadEmpty(t *testing.T) {
 	stage.duration = "SYS$TRANSACTION"
 	_, err := tryRead(t, s.source(), dataset)
 	expectError(t, err, "ON COMMIT PRESERVE ROWS")
+	query := schema.Dataset{Query: "SELECT * FROM stage", PreSQL: dataset.PreSQL, Chunks: 2, ChunkBy: []string{"id"}}
+	_, err = tryRead(t, s.source(), query)
+	expectError(t, err, "ON COMMIT PRESERVE ROWS")
 
 	stage.duration = "SYS$SESSION"
 	expectLines(t, read(t, s.source(), dataset), "1")
+	if got := read(t, s.source(), query); len(got.Rows) != 1 || got.Description.Parallelism != 1 {
+		t.Errorf("read %v on %d connections", got.Rows, got.Description.Parallelism)
+	}
+	_, err = tryRead(t, s.source(sqldb.Options{PreSQL: dataset.PreSQL}), schema.Dataset{Query: query.Query})
+	expectError(t, err, "the dataset's own pre_sql")
 
 	// The rows go with their connection.
 	cut := failOnce(driver.ErrBadConn, "SET TRANSACTION")

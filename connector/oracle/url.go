@@ -41,7 +41,7 @@ func parseURL(text string) (*listener, error) {
 	config, err := goora.ParseConfig(l.url)
 	if err != nil {
 		password, _ := u.User.Password()
-		return nil, secret.Error(err, password, query.Get("WALLET PASSWORD"))
+		return nil, secret.Error(err, password, query.Get("WALLET PASSWORD"), query.Get("OS PASS"), query.Get("OS PASSWORD"))
 	}
 	l.timeout, l.encrypted = config.ConnectTimeout, config.SSL
 	plain := func(s configurations.ServerAddr) bool { return strings.EqualFold(s.Protocol, "tcp") }

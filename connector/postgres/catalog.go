@@ -12,7 +12,8 @@ import (
 // Table takes the name as it is spelt, or else in lower case, as SQL would.
 func (d dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (sqldb.Table, error) {
 	// A key does not hold across the tables that inherit from this one.
-	rows, err := sqldb.QueryText(ctx, conn, `SELECT n.nspname, c.relname, a.attname, c.relkind::text
+	rows, err := sqldb.QueryText(ctx, conn, `SELECT n.nspname, c.relname, a.attname, c.relkind::text,
+			(c.relkind IN ('r', 'p', 'm') AND c.relpersistence <> 't' AND NOT c.relrowsecurity)::text
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		LEFT JOIN pg_constraint p ON p.conrelid = c.oid AND p.contype = 'p'
 			AND (c.relkind = 'p' OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))
@@ -23,7 +24,11 @@ func (d dialect) Table(ctx context.Context, conn *sql.Conn, name sqldb.TableName
 		return sqldb.Table{Name: name}, err // the SELECT will say what is wrong
 	}
 	const foreignTable = "f"
-	table := sqldb.Table{Name: sqldb.TableName{Schema: rows[0][0], Name: rows[0][1]}, Unversioned: rows[0][3] == foreignTable}
+	table := sqldb.Table{
+		Name:        sqldb.TableName{Schema: rows[0][0], Name: rows[0][1]},
+		Unversioned: rows[0][3] == foreignTable,
+		Permanent:   rows[0][4] == "true",
+	}
 	for _, row := range rows {
 		if row[2] != "" {
 			table.Key = append(table.Key, row[2])

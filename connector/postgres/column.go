@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"strconv"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -14,23 +15,40 @@ import (
 const moneyOID = 790
 
 func (dialect) Columns(ctx context.Context, conn *sql.Conn, query sqldb.Statement) (columns []sqldb.Column, err error) {
+	var fields []pgconn.FieldDescription
 	err = conn.Raw(func(driverConn any) error {
 		pg, err := lowLevel(driverConn)
 		if err != nil {
 			return err
 		}
 		description, err := pg.Prepare(ctx, "", query.SQL, nil)
-		if err != nil {
-			return err
+		if err == nil {
+			fields = description.Fields
 		}
-		for _, field := range description.Fields {
-			c := column(field)
-			c.Name = field.Name
-			columns = append(columns, c)
-		}
-		return nil
+		return err
 	})
-	return columns, err
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range fields {
+		c := column(field)
+		if c.Type == schema.String {
+			element, isArray, err := elementOf(ctx, conn, field)
+			if err != nil {
+				return nil, err
+			}
+			if isArray {
+				c = arrayColumn(element)
+			}
+		}
+		c.Name, c.Native = field.Name, native(field)
+		columns = append(columns, c)
+	}
+	return columns, nil
+}
+
+func native(field pgconn.FieldDescription) string {
+	return strconv.FormatUint(uint64(field.DataTypeOID), 10)
 }
 
 // column maps a type. What the lake lacks is a string, as the server spells it.

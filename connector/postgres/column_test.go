@@ -56,9 +56,19 @@ var everyType = [][6]string{
 	{"uuid", "string", "A0EEBC999C0B4EF8BB6D6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", strings.Repeat("0", 32), "00000000-0000-0000-0000-000000000000"},
 	{"json", "string", `{"a":  1}`, `{"a":  1}`, "null", "null"},
 	{"jsonb", "string", `{"a":1e2}`, `{"a": 100}`, "[]", "[]"},
-	{"int[]", "string", "{{1,NULL},{3,4}}", "{{1,NULL},{3,4}}", "[0:1]={1,2}", "[0:1]={1,2}"},
-	{"text[]", "string", `{"a,b","NULL",NULL}`, `{"a,b","NULL",NULL}`, "{}", "{}"},
-	{"date[]", "string", "{2024-05-17}", "{2024-05-17}", "{}", "{}"},
+	{"int[]", "array<int>", "{1,NULL,-3}", "[1,null,-3]", "{}", "[]"},
+	{"text[]", "array<string>", `{"a,b","NULL",NULL,""}`, `["a,b","NULL",null,""]`, "{}", "[]"},
+	{"boolean[]", "array<boolean>", "{t,f}", "[true,false]", "{NULL}", "[null]"},
+	{"float8[]", "array<double>", "{0.30000000000000004}", "[0.30000000000000004]", "{}", "[]"},
+	{"oid[]", "array<long>", "{4294967295}", "[4294967295]", "{}", "[]"},
+	{"numeric(4,1)[]", "array<decimal(4,1)>", "{1.5,-999}", "[1.5,-999.0]", "{}", "[]"},
+	{"price[]", "array<decimal(6,2)>", "{1.5}", "[1.50]", "{}", "[]"},
+	{"money[]", "array<decimal(22,3)>", "{1.5}", "[1.500]", "{}", "[]"},
+	{"date[]", "array<date>", "{2024-05-17}", `["2024-05-17"]`, "{}", "[]"},
+	{"timestamptz[]", "array<timestamp>", `{"2024-05-17 10:00+05:30"}`, `["2024-05-17 04:30:00Z"]`, "{}", "[]"},
+	{"mood[]", "array<string>", "{sad,happy}", `["sad","happy"]`, "{}", "[]"},
+	{"char(3)[]", "array<string>", "{a}", `["a"]`, "{}", "[]"},
+	{"bytea[]", "array<binary>", `{"\\x00ff"}`, `["00ff"]`, "{}", "[]"},
 	{"varbit", "string", "0010", "0010", "", ""},
 	{"inet", "string", "192.0.2.1/24", "192.0.2.1/24", "::1", "::1"},
 	{"int4range", "string", "[1,5]", "[1,6)", "empty", "empty"},
@@ -117,7 +127,8 @@ func TestWhatTheLakeCannotHoldIsRefusedOrAString(t *testing.T) {
 	for expression, want := range map[string]string{
 		"1e40::numeric": "1" + strings.Repeat("0", 40), "1e-40::numeric": "0." + strings.Repeat("0", 39) + "1",
 		"'NaN'::numeric(5,2)": "NaN", "'infinity'::date": "infinity", "'-infinity'::timestamptz": "-infinity",
-		"'294276-12-31'::timestamp": "294276-12-31 00:00:00",
+		"'294276-12-31'::timestamp": "294276-12-31 00:00:00", "'{{1,NULL},{3,4}}'::int[]": "{{1,NULL},{3,4}}",
+		"'[0:1]={1,2}'::int[]": "[0:1]={1,2}", "'{2024-05-17,infinity}'::date[]": "{2024-05-17,infinity}", "'{1,NaN}'::numeric[]": "{1,NaN}",
 	} {
 		req := connector.Request{Dataset: schema.Dataset{Query: "SELECT " + expression + " AS v, 7 AS id"}, Table: schema.Table{Key: []string{"id"}}}
 		_, err := connectortest.TryRead(t.Context(), t, source, req)
@@ -131,6 +142,21 @@ func TestWhatTheLakeCannotHoldIsRefusedOrAString(t *testing.T) {
 		Dataset: schema.Dataset{Query: "SELECT 1::numeric / 3 AS v"},
 		Table:   schema.Table{Columns: []schema.Column{{Name: "v", Type: schema.Decimal(22, 20)}}},
 	}).Rows, [][]string{{"0.33333333333333333333"}})
+}
+
+func TestListsSpanBatchesAndAnArrayInTheKeyIsAString(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	testenv.Exec(t, url, `CREATE TABLE t (path int[] PRIMARY KEY, ids int[]);
+		INSERT INTO t SELECT ARRAY[i], CASE WHEN i % 3 > 0 THEN ARRAY[i, -i] END FROM generate_series(1, 9000) i`)
+	var want [][]string
+	for i := 1; i <= 9000; i++ {
+		want = append(want, []string{fmt.Sprintf("{%d}", i), fmt.Sprintf("[%d,-%[1]d]", i)})
+		if i%3 == 0 {
+			want[i-1][1] = "NULL"
+		}
+	}
+	expectRows(t, connectortest.Read(t, open(t, url), connector.Request{Dataset: schema.Dataset{Table: "t"}}).Rows, want)
 }
 
 func TestPartitionsInheritanceAndMaterializedViews(t *testing.T) {

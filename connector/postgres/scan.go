@@ -35,10 +35,14 @@ func (dialect) Scan(ctx context.Context, driverConn any, query sqldb.Statement, 
 	decoders, formats := make([]decoder, len(rows.Fields)), make([]int16, len(rows.Fields))
 	for i, field := range description.Fields {
 		f := &rows.Fields[i]
-		if f.Source.Select == nil && column(field).Type != f.Source.Type {
+		if f.Source.Select == nil && (column(field).Type != f.Source.Type || native(field) != f.Source.Native) {
 			return fmt.Errorf("column %q changed its type during the load; run the load again", f.Source.Name)
 		}
-		decoders[i], formats[i] = newDecoder(field, f.Type)
+		if f.Elements != nil {
+			decoders[i], formats[i] = arrayDecoder(f.Elements.Type), pgtype.BinaryFormatCode
+		} else {
+			decoders[i], formats[i] = newDecoder(field, f.Type)
+		}
 	}
 	result := conn.ExecPrepared(ctx, "", arguments(query.Args), nil, formats)
 	for result.NextRow() {

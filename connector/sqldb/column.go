@@ -17,7 +17,12 @@ type Column struct {
 	// Type is the column's type in the lake, unless the plan overrides it.
 	Type schema.Type
 
-	// Native is the server's name for the type.
+	// Element, if set, makes the column a list of that type, which only a
+	// [Scanner] can read. Type is then String, and is what the column stays as a
+	// part of the key, or when the plan gives it a type.
+	Element schema.Type
+
+	// Native is the server's name or number for the type.
 	Native string
 
 	// NotNull says that the column is known to hold no NULL.

@@ -83,6 +83,60 @@ func TestPreSQLRunsOnceOnTheConnectionThatReads(t *testing.T) {
 	})
 }
 
+func TestWhatAProcedureLeavesInItsConnectionIsRead(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		const create, fill = "CREATE TEMPORARY TABLE stage (id INT PRIMARY KEY)", "INSERT INTO stage SELECT * FROM orders"
+		db.exec("CREATE TABLE orders (id INT PRIMARY KEY)", "CREATE TABLE stage (id INT PRIMARY KEY)", "INSERT INTO orders VALUES (1), (2), (3), (4)",
+			db.either("CREATE PROCEDURE fill() BEGIN "+create+"; "+fill+"; END",
+				"CREATE PROCEDURE fill() LANGUAGE plpgsql AS 'BEGIN "+create+"; "+fill+"; END'"))
+		source, call := db.source(), []string{"CALL fill()"}
+		datasets := []schema.Dataset{
+			{Table: "stage", SessionSQL: []string{create}, PreSQL: []string{fill}},
+			{Table: "stage", PreSQL: call},
+			{Query: "SELECT * FROM stage", PreSQL: call},
+			{Table: "orders", Where: "id IN (SELECT id FROM stage)", PreSQL: call},
+		}
+		for _, dataset := range datasets {
+			dataset.Chunks, dataset.ChunkBy = 4, []string{"id"}
+			got := read(t, source, dataset)
+			if expectIDs(t, got.Rows, upTo(4)...); !strings.Contains(fmt.Sprint(got.Notes), "on one connection") {
+				t.Errorf("%+v has the notes %q", dataset, got.Notes)
+			}
+		}
+
+		verifying := func(i int) connector.Request { return connector.Request{Dataset: datasets[i], ReadOnly: true} }
+		expectIDs(t, connectortest.Read(t, source, verifying(0)).Rows, upTo(4)...)
+		expectFailure(t, source, verifying(2), "no rows", "verify runs no pre_sql")
+		db.exec("DROP TABLE stage")
+		expectFailure(t, source, verifying(1), "stage", "verify runs no pre_sql")
+
+		if got := read(t, source, schema.Dataset{Table: "orders", Where: "id > 0", PreSQL: call, Chunks: 2}); got.Description.Parallelism != 2 {
+			t.Errorf("a permanent table was read on one connection: %q", got.Notes)
+		}
+		if db.isPostgres() {
+			dataset := schema.Dataset{Query: "TABLE stage", PreSQL: []string{create + " ON COMMIT DELETE ROWS", fill}}
+			expectFailure(t, source, connector.Request{Dataset: dataset}, "ON COMMIT PRESERVE ROWS")
+		}
+	})
+}
+
+// Of two rows with one key the later wins, so a query's order decides.
+func TestAQueryKeepsItsOrder(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE t (id INT PRIMARY KEY, at $instant)", "INSERT INTO t (id) VALUES (1), (2), (3)")
+		source := db.source()
+		for _, dataset := range []schema.Dataset{
+			{Query: "SELECT * FROM t ORDER BY id DESC; -- newest first"},
+			{Query: "SELECT id FROM t ORDER BY (0 - id)", Where: "id > 0"},
+			{Query: "SELECT * FROM t ORDER BY id DESC LIMIT 3"},
+		} {
+			if got := read(t, source, dataset).Rows; len(got) != 3 || got[0][0] != "3" || got[2][0] != "1" {
+				t.Errorf("%s: got %v", dataset.Query, got)
+			}
+		}
+	})
+}
+
 func TestSourcePreSQLRunsOncePerJob(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE runs (id $serial PRIMARY KEY, note INT)")

@@ -15,7 +15,7 @@ import (
 // With these methods alone, a dataset is one statement on one connection. The
 // optional interfaces add the rest: [Preparer], [Cataloger], [Snapshotter],
 // [Clock], [TransactionWatcher], [Canceler], [Disconnecter], [Classifier],
-// [Scanner], [RowDecoder] and [Lister].
+// [Scanner], [RowDecoder], [TemporaryFinder] and [Lister].
 //
 // A dialect may change any setting of a connection, since none is used twice.
 type Dialect interface {
@@ -74,6 +74,27 @@ type Table struct {
 	// Unversioned says that snapshots do not cover the table, so that only a
 	// single statement reads it consistently.
 	Unversioned bool
+
+	// Permanent says that the table holds the same rows for every connection:
+	// it is neither temporary nor a view, and no policy filters it. Only such a
+	// table is read away from the connection of its Pre-SQL.
+	Permanent bool
+}
+
+// TemporaryFinder is a [Dialect] whose temporary tables are there for every
+// connection, and empty for those that did not fill them.
+type TemporaryFinder interface {
+	// Temporaries returns those that have one of the names, or that a view with
+	// one of the names reads. The names are in upper case.
+	Temporaries(ctx context.Context, conn *sql.Conn, names []string) ([]Temporary, error)
+}
+
+// Temporary is a table whose rows belong to one connection.
+type Temporary struct {
+	Name TableName
+
+	// PerTransaction says that each commit empties it.
+	PerTransaction bool
 }
 
 // Snapshotter is a [Dialect] whose connections can hold the database still.

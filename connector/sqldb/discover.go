@@ -47,7 +47,11 @@ func (s *Source) discovered(table ListedTable, r *relation, names map[TableName]
 		Cursors: likelyCursors(r),
 	}
 	for _, c := range r.columns {
-		found.Columns = append(found.Columns, schema.Column{Name: c.Name, Type: s.types.apply(c.Type)})
+		column := schema.Column{Name: c.Name}
+		if c.Element == "" || slices.Contains(r.table.Key, c.Name) {
+			column.Type = s.types.apply(c.Type)
+		}
+		found.Columns = append(found.Columns, column)
 	}
 	for _, fk := range table.ForeignKeys {
 		if parent, ok := names[fk.Parent]; ok {

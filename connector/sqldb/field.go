@@ -29,6 +29,9 @@ type Field struct {
 	// Loose.
 	Type schema.Type
 
+	// Elements is set for a list. Append its values there, and call EndList.
+	Elements *Field
+
 	kind      arrow.Type
 	zeroDates int64
 }

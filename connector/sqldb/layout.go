@@ -66,10 +66,29 @@ func (t typing) want(c Column) (want schema.Type, byLoader bool) {
 	return t.source.apply(c.Type), false
 }
 
+// scalar returns the type that c's values are read as, and the cast that follows.
+func (t typing) scalar(c Column) (readAs schema.Type, from, to arrow.DataType, err error) {
+	want, byLoader := t.want(c)
+	readAs = c.Type
+	if c.Loose && (want == schema.String || isDecimal(c.Type) && isNumber(want)) {
+		readAs = want
+	}
+	if byLoader {
+		want = readAs
+	}
+	from, errFrom := laketype.Of(readAs)
+	to, errTo := laketype.Of(want)
+	if err = cmp.Or(errFrom, errTo); err == nil && !cast.Possible(from, to) {
+		err = fmt.Errorf("the source's types turn %s into %s, which is not possible", c.Type, want)
+	}
+	return readAs, from, to, err
+}
+
 // layout is how the columns of a result become a batch.
 type layout struct {
 	columns []Column
-	readAs  []schema.Type
+	// readAs is empty for a list.
+	readAs []schema.Type
 	// The driver's values are read into read, and cast to out.
 	read, out *arrow.Schema
 	// key holds the columns that name a row in messages.
@@ -80,27 +99,21 @@ func newLayout(columns []Column, types typing, key []string) (*layout, error) {
 	l := &layout{columns: columns, readAs: make([]schema.Type, len(columns))}
 	read, out := make([]arrow.Field, len(columns)), make([]arrow.Field, len(columns))
 	for i, c := range columns {
-		want, byLoader := types.want(c)
-		l.readAs[i] = c.Type
-		if c.Loose && (want == schema.String || isDecimal(c.Type) && isNumber(want)) {
-			l.readAs[i] = want
-		}
-		if byLoader {
-			want = l.readAs[i]
-		}
-		from, errFrom := laketype.Of(l.readAs[i])
-		to, errTo := laketype.Of(want)
-		if err := cmp.Or(errFrom, errTo); err != nil {
-			return nil, fmt.Errorf("column %q: %w", c.Name, err)
-		}
-		if !cast.Possible(from, to) {
-			return nil, fmt.Errorf("column %q: the source's types turn %s into %s, which is not possible", c.Name, c.Type, want)
-		}
-		read[i] = arrow.Field{Name: c.Name, Type: from, Nullable: true}
-		out[i] = arrow.Field{Name: c.Name, Type: to, Nullable: true}
-		if slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
+		inKey := slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, c.Name) })
+		if inKey {
 			l.key = append(l.key, i)
 		}
+		var err error
+		if _, overridden := types.want(c); c.Element == "" || inKey || overridden {
+			l.readAs[i], read[i].Type, out[i].Type, err = types.scalar(c)
+		} else if read[i].Type, err = laketype.Of(c.Element); err == nil {
+			read[i].Type = laketype.ListOf(read[i].Type)
+			out[i].Type = read[i].Type
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", c.Name, err)
+		}
+		read[i], out[i] = laketype.Field(c.Name, read[i].Type), laketype.Field(c.Name, out[i].Type)
 	}
 	l.read, l.out = arrow.NewSchema(read, nil), arrow.NewSchema(out, nil)
 	return l, nil

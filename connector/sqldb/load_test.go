@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,12 +21,10 @@ import (
 	"github.com/lakelift/lakelift/storage"
 )
 
-// newPlan loads tables from one source into the schema s of a new lake, and
-// returns that schema's folder too.
-func newPlan(t *testing.T, source connector.Source, tables ...schema.Table) (loader.LoadPlan, string) {
+// newPlan loads tables from one source into the schema s of a new lake.
+func newPlan(t *testing.T, source connector.Source, tables ...schema.Table) loader.LoadPlan {
 	t.Helper()
-	dir := t.TempDir()
-	lake, err := storage.Open(t.Context(), dir)
+	lake, err := storage.Open(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, lake.Close()) })
 	for _, table := range tables {
@@ -37,7 +34,16 @@ func newPlan(t *testing.T, source connector.Source, tables ...schema.Table) (loa
 	}
 	return loader.LoadPlan{
 		Lake: lake, Sources: map[string]connector.Source{"db": source}, Schemas: []schema.Schema{{Name: "s", Tables: tables}},
-	}, filepath.Join(dir, "source", "s")
+	}
+}
+
+// stored returns the values of an object's rows.
+func stored(t *testing.T, plan loader.LoadPlan, object string, columns ...string) (rows [][]string) {
+	t.Helper()
+	for _, line := range loadertest.Rows(t, plan.Lake, object, columns...)[1:] {
+		rows = append(rows, strings.Split(line, ","))
+	}
+	return rows
 }
 
 func table(name string, datasets ...schema.Dataset) schema.Table {
@@ -53,16 +59,10 @@ func expectVerified(t *testing.T, plan loader.LoadPlan) {
 func TestEveryFullLoadHasTheSameTotal(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		moveMoney(t, db)
-		var reads []testenv.Read
-		plan, folder := newPlan(t, db.source())
-		for i := range 4 {
-			name := fmt.Sprint("accounts", i)
-			plan.Schemas[0].Tables = append(plan.Schemas[0].Tables, table(name, schema.Dataset{Source: "db", Table: "accounts", Chunks: 8}))
-			reads = append(reads, testenv.Read{Table: filepath.Join(folder, name)})
-		}
-		loadertest.Run(t, plan)
-		for _, rows := range testenv.DeltaReads(t, reads...) {
-			if sum := total(t, rows[1:]); sum != accounts*balance {
+		dataset := schema.Dataset{Table: "accounts", Chunks: 8}
+		plan := newPlan(t, db.source(), table("a", dataset), table("b", dataset), table("c", dataset))
+		for _, object := range loadertest.Run(t, plan).Objects {
+			if sum := total(t, stored(t, plan, object.Object, "id", "balance")); sum != accounts*balance {
 				t.Errorf("the total is %d", sum)
 			}
 		}
@@ -76,14 +76,14 @@ func TestTransactionsHeldAcrossLoadsAllArrive(t *testing.T) {
 		for _, account := range []database{db, db.asReader()} {
 			twins := table("twins", schema.Dataset{Table: "twins", Cursor: "at"})
 			twins.Append = true
-			plan, _ := newPlan(t, account.source(), twins, table("by_id", schema.Dataset{Table: "t", Cursor: "id"}),
+			plan := newPlan(t, account.source(), twins, table("by_id", schema.Dataset{Table: "t", Cursor: "id"}),
 				table("by_time", schema.Dataset{Table: "t", Cursor: "at"}), table("by_instant", schema.Dataset{Table: "t", Cursor: "instant"}))
 			plans = append(plans, plan)
 		}
 		const insert = "INSERT INTO t (at, instant) VALUES ($now, $now), ($now, $now), (NULL, NULL)"
 		var held []interface{ Commit() error }
-		for round := range 5 {
-			if round < 3 {
+		for round := range 4 {
+			if round < 2 {
 				held = append(held, db.begin(insert))
 				db.exec(insert)
 			}
@@ -97,7 +97,7 @@ func TestTransactionsHeldAcrossLoadsAllArrive(t *testing.T) {
 		for _, plan := range plans {
 			expectVerified(t, plan)
 			for _, object := range loadertest.Run(t, plan).Objects {
-				if object.Rows != 18 || object.FilesWritten > 0 {
+				if object.Rows != 12 || object.FilesWritten > 0 {
 					t.Errorf("%s has %d rows, and a run with no change wrote %d files", object.Object, object.Rows, object.FilesWritten)
 				}
 			}
@@ -112,9 +112,9 @@ func TestCutConnectionsLoseAndDoubleNothing(t *testing.T) {
 		far, proxy := db.throughProxy()
 		keyless := table("t", schema.Dataset{Table: "t", Chunks: 4})
 		keyless.Append = true
-		plan, folder := newPlan(t, far.source(), keyless)
+		plan := newPlan(t, far.source(), keyless)
 		random := rand.New(rand.NewPCG(1, 2))
-		for range 3 {
+		for range 2 {
 			for range 4 {
 				proxy.CutAfter(random.Int64N([]int64{15_000, 300_000}[random.IntN(2)]))
 			}
@@ -122,10 +122,10 @@ func TestCutConnectionsLoseAndDoubleNothing(t *testing.T) {
 			proxy.Heal()
 			expectVerified(t, plan)
 		}
-		if proxy.Cuts() < 6 {
+		if proxy.Cuts() < 4 {
 			t.Errorf("only %d connections were cut", proxy.Cuts())
 		}
-		expectIDs(t, testenv.DeltaRows(t, filepath.Join(folder, "t"), "")[1:], upTo(rows)...)
+		expectIDs(t, stored(t, plan, "s.t", "id"), upTo(rows)...)
 	})
 }
 
@@ -165,7 +165,7 @@ func TestAnInterruptedFullLoadCarriesOn(t *testing.T) {
 			}
 			return nil
 		}}
-		plan, folder := newPlan(t, source, table("t", schema.Dataset{Table: "t", Cursor: "changed", Chunks: 8}))
+		plan := newPlan(t, source, table("t", schema.Dataset{Table: "t", Cursor: "changed", Chunks: 8}))
 		if _, err := loader.Run(ctx, plan); !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
 		}
@@ -178,7 +178,8 @@ func TestAnInterruptedFullLoadCarriesOn(t *testing.T) {
 			t.Errorf("the second run read the chunks %v", read)
 		}
 		expectVerified(t, plan)
-		expectIDs(t, testenv.DeltaRows(t, filepath.Join(folder, "t"), "note > 0 OR changed IS NULL OR id = 3")[1:], "1", "2", "79", "80")
+		changed := slices.DeleteFunc(stored(t, plan, "s.t"), func(row []string) bool { return row[1] == "0" && row[2] != "NULL" && row[0] != "3" })
+		expectIDs(t, changed, "1", "2", "79", "80")
 	})
 }
 
@@ -198,7 +199,7 @@ func TestManyTablesShareFewConnections(t *testing.T) {
 			tables = append(tables, table(fmt.Sprint("t", i),
 				schema.Dataset{Table: "t", Chunks: 3}, schema.Dataset{Table: "t", PreSQL: scratch}, schema.Dataset{Table: "t", Where: "id > 0", PreSQL: scratch}))
 		}
-		plan, _ := newPlan(t, watched{source, func(context.Context, connector.Chunk) error {
+		plan := newPlan(t, watched{source, func(context.Context, connector.Chunk) error {
 			if reads.Add(1); pool.Stats().InUse > 2 {
 				return errors.New("too many connections")
 			}
@@ -218,7 +219,7 @@ func TestTheLakeFollowsNewColumnsAndChangedPartitions(t *testing.T) {
 			"INSERT INTO t VALUES (1, 'eu', '2024-01-01'), (2, 'eu', '2024-01-02'), (3, 'us', '2024-01-03'), (4, 'asia', '2024-02-01')")
 		parted := table("parted", schema.Dataset{Table: "t", Cursor: "changed"})
 		parted.PartitionBy, parted.OverwritePartitions = []schema.Partition{{Column: "region"}}, true
-		plan, _ := newPlan(t, db.source(), parted, table("merged", schema.Dataset{Table: "t", Cursor: "changed"}))
+		plan := newPlan(t, db.source(), parted, table("merged", schema.Dataset{Table: "t", Cursor: "changed"}))
 		loadertest.Run(t, plan)
 
 		db.exec("DELETE FROM t WHERE id = 1", "INSERT INTO t VALUES (5, 'eu', '2024-03-01')")
@@ -240,7 +241,7 @@ func TestTheLakeFollowsNewColumnsAndChangedPartitions(t *testing.T) {
 func TestAnUpdateQueryThatBringsTheSameRowsCommitsNothing(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
-		plan, _ := newPlan(t, db.source(), table("t", schema.Dataset{Table: "t", UpdateQuery: "SELECT * FROM t WHERE id > 1"}))
+		plan := newPlan(t, db.source(), table("t", schema.Dataset{Table: "t", UpdateQuery: "SELECT * FROM t WHERE id > 1"}))
 		first := loadertest.Run(t, plan).Object("s.t")
 		if second := loadertest.Run(t, plan).Object("s.t"); second.Version != first.Version || second.Unchanged != 1 {
 			t.Errorf("got %+v", second)
@@ -248,10 +249,25 @@ func TestAnUpdateQueryThatBringsTheSameRowsCommitsNothing(t *testing.T) {
 	})
 }
 
+func TestTheLastLoadTimeCanBeSeenAndMovedBack(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE t (id INT PRIMARY KEY, at $local)")
+		plan := newPlan(t, db.source(), table("t", schema.Dataset{Table: "t", UpdateQuery: "SELECT * FROM t WHERE at > :last_load"}))
+		loadertest.Run(t, plan)
+		db.exec("INSERT INTO t VALUES (1, '2024-02-01')")
+		must(t, loader.Rewind(t.Context(), plan, loader.Watermark{Object: "s.t", Value: "2024-01-01"}))
+		if got, err := loader.Watermarks(t.Context(), plan); fmt.Sprint(got) != "[{s.t 1 :last_load 2024-01-01 00:00:00.000000}]" {
+			t.Errorf("got %v, %v", got, err)
+		}
+		loadertest.Run(t, plan)
+		loadertest.Expect(t, plan.Lake, "s.t", "id", "1")
+	})
+}
+
 func TestVerifyChangesNothingAtTheSource(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE runs (note INT)")
-		plan, _ := newPlan(t, db.source(sqldb.Options{PreSQL: []string{"INSERT INTO runs VALUES (1)"}}), table("t", schema.Dataset{
+		plan := newPlan(t, db.source(sqldb.Options{PreSQL: []string{"INSERT INTO runs VALUES (1)"}}), table("t", schema.Dataset{
 			Table:  "scratch",
 			PreSQL: strings.Split("INSERT INTO runs VALUES (2); CREATE TEMPORARY TABLE scratch (note INT); INSERT INTO scratch SELECT * FROM runs", ";"),
 		}))

@@ -48,6 +48,10 @@ type part struct {
 
 func (p *plan) typing() typing { return typing{source: p.source.types, columns: p.req.Table.Columns} }
 
+func (p *plan) newLayout(columns []Column) (*layout, error) {
+	return newLayout(columns, p.typing(), slices.Concat(p.key, p.base.table.Key))
+}
+
 func (p *plan) hasCursor() bool { return len(p.req.Dataset.CursorColumns()) > 0 }
 
 func (p *plan) readsWholePartitions() bool {
@@ -69,10 +73,13 @@ func (p *plan) rereads() bool {
 
 func (p *plan) survey(ctx context.Context, c *conn) (err error) {
 	if err := p.describeRelations(ctx, c); err != nil {
+		return p.blameSkippedPreSQL(err)
+	}
+	if err := p.surveyPreSQL(ctx, c); err != nil {
 		return err
 	}
 	p.key = p.req.Table.KeyFor(p.base.table.Key)
-	if p.layout, err = newLayout(p.rows.columns, p.typing(), slices.Concat(p.key, p.base.table.Key)); err != nil {
+	if p.layout, err = p.newLayout(p.rows.columns); err != nil {
 		return err
 	}
 	dataset := p.req.Dataset
@@ -119,7 +126,7 @@ func (p *plan) describeRelations(ctx context.Context, c *conn) error {
 // wantedConnections is how many connections the rows are worth.
 func (p *plan) wantedConnections() int {
 	switch {
-	case p.pinned || len(p.chunkColumns(p.rows)) == 0:
+	case p.pinned() || len(p.chunkColumns(p.rows)) == 0:
 		return 1
 	case p.req.Dataset.Chunks > 0:
 		return p.req.Dataset.Chunks
@@ -161,6 +168,8 @@ func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 func (p *plan) noteFewerConnections(connections int) {
 	switch asked := p.req.Dataset.Chunks; {
 	case asked <= connections || p.req.Incremental:
+	case p.bound:
+		p.req.Note("read on one connection, since the rows may depend on what pre_sql left in it; if they do not, move pre_sql to the source")
 	case p.base.table.Unversioned:
 		p.req.Note("read in one piece, since snapshots do not cover the table")
 	case len(p.chunkColumns(p.rows)) == 0:
@@ -212,7 +221,7 @@ func (p *plan) refresh(ctx context.Context, c *conn, connections int) ([]part, e
 		return nil, nil
 	}
 	columns, _ := findColumns(p.base.columns, columnNames(p.rows.columns), "") // nil is handled as a mismatch
-	l, err := newLayout(columns, p.typing(), p.key)
+	l, err := p.newLayout(columns)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/connectortest"
+	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -23,17 +24,24 @@ func TestChunksAreBalancedAndHoldEachRowOnce(t *testing.T) {
 				i, int64(i)*int64(i)*int64(i)*int64(i)*int64(i)*int64(i)*int64(i), []string{"0000", "aaaa", "ZZZZ", "Émile"}[i%4], i, 1900+i, i, i,
 				fmt.Sprintf(db.either("X'%02xff'", `'\x%02xff'`), i), i, i%2, holey)
 		})
-		source := db.source()
+		source := db.source(sqldb.Options{MaxConnections: 1})
 		for _, by := range [][]string{nil, {"skewed"}, {"word"}, {"day"}, {"at"}, {"wide"}, {"raw"}, {"ratio"}, {"holey"}, {"region", "word"}, {"region", "holey", "id"}} {
 			dataset := schema.Dataset{Table: "t", Chunks: chunks, ChunkBy: by}
-			expectIDs(t, read(t, source, dataset).Rows, upTo(rows)...)
-
 			session, all := start(t, source, dataset)
+			var ids [][]string
 			for _, chunk := range all {
-				if n, err := countRows(t, session, chunk); err != nil || len(all) != chunks || n < rows/chunks-8 || n > rows/chunks+8 {
+				before := len(ids)
+				err := session.Read(t.Context(), chunk, sink(func(b connector.Batch) error {
+					for row := range int(b.Rows.NumRows()) {
+						ids = append(ids, []string{b.Rows.Column(0).ValueStr(row)})
+					}
+					return nil
+				}))
+				if n := len(ids) - before; err != nil || len(all) != chunks || n < rows/chunks-8 || n > rows/chunks+8 {
 					t.Errorf("by %v: chunk %d of %d has %d rows (%v)", by, chunk.Index, len(all), n, err)
 				}
 			}
+			expectIDs(t, ids, upTo(rows)...)
 			must(t, session.Close())
 		}
 	})

@@ -80,7 +80,12 @@ func (r *relation) selectColumns(columns []Column, filter condition) Statement {
 		b := binder{dialect: r.dialect, parameters: r.parameters}
 		return b.statement(b.expand(r.query)) // as written, which keeps its order
 	}
-	return r.selectList(r.list(columns), filter)
+	ordered := *r
+	if syntax := r.dialect.Syntax(); syntax.endsInOrder(strings.Join(r.query.text, "?")) {
+		ordered.query.text = slices.Clone(r.query.text)
+		ordered.query.text[len(r.query.text)-1] += syntax.KeepOrder
+	}
+	return ordered.selectList(r.list(columns), filter)
 }
 
 func (r *relation) list(columns []Column) string {

@@ -68,7 +68,7 @@ func (p *plan) resume() ([]part, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := newLayout(key, p.typing(), p.key)
+	keys, err := p.newLayout(key)
 	if err != nil {
 		return nil, err
 	}

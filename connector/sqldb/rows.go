@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -19,6 +20,7 @@ type Rows struct {
 
 	layout  *layout
 	builder *batch.Builder
+	lists   []list
 	emit    func(arrow.Record) error
 
 	refused error
@@ -29,9 +31,14 @@ type Rows struct {
 }
 
 func newRows(l *layout, emit func(arrow.Record) error) *Rows {
-	r := &Rows{Fields: make([]Field, len(l.columns)), layout: l, builder: batch.NewBuilder(l.read), emit: emit}
+	lists, flat := listsOf(l.read)
+	r := &Rows{Fields: make([]Field, len(l.columns)), layout: l, builder: batch.NewBuilder(flat), lists: lists, emit: emit}
 	for i, c := range l.columns {
 		r.Fields[i] = Field{Column: r.builder.Column(i), Source: c, Type: l.readAs[i], kind: l.read.Field(i).Type.ID()}
+	}
+	for _, list := range lists {
+		f, elements := &r.Fields[list.column], list.elements.Column(0)
+		f.Elements = &Field{Column: elements, Source: f.Source, Type: f.Source.Element, kind: elements.Array().DataType().ID()}
 	}
 	return r
 }
@@ -45,14 +52,17 @@ func (r *Rows) Refuse(field int, err error) {
 		return
 	}
 	r.refused = fmt.Errorf("column %q: %w", f.Source.Name, err)
-	if f.Source.Loose {
+	switch {
+	case f.Source.Loose && isDecimal(f.Source.Type):
+		r.refused = fmt.Errorf("%w; to load it, give the column a decimal(precision,scale) that holds it, or the type string: columns: {%s: string}", r.refused, f.Source.Name)
+	case f.Source.Loose:
 		r.refused = fmt.Errorf("%w; to load it, give the column the type string: columns: {%s: string}", r.refused, f.Source.Name)
 	}
 }
 
 // End finishes a row. It blocks while the lake is busy.
 func (r *Rows) End() error {
-	if r.refused == nil && !r.builder.Full() {
+	if r.refused == nil && !r.builder.Full() && (len(r.lists) == 0 || !r.listFull()) {
 		return nil
 	}
 	if r.flush(); r.drain {
@@ -61,16 +71,30 @@ func (r *Rows) End() error {
 	return r.failed
 }
 
+func (r *Rows) listFull() bool {
+	const fullBytes = 1 << 20
+	return slices.ContainsFunc(r.lists, func(l list) bool { return l.elements.Size() >= fullBytes })
+}
+
+func (r *Rows) record() arrow.Record { return withLists(r.builder.Record(), r.layout.read, r.lists) }
+
+func (r *Rows) reset() {
+	r.builder.Reset()
+	for _, l := range r.lists {
+		l.elements.Reset()
+	}
+}
+
 func (r *Rows) flush() {
-	defer r.builder.Reset()
+	defer r.reset()
 	refused := r.refused
 	r.refused = nil
 	switch {
 	case r.failed != nil:
 	case refused != nil:
-		r.failed = r.layout.rowError(r.builder.Record(), r.builder.Len()-1, refused)
+		r.failed = r.layout.rowError(r.record(), r.builder.Len()-1, refused)
 	default:
-		r.failed = r.emit(r.builder.Record())
+		r.failed = r.emit(r.record())
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/lakelift/lakelift/schema"
 )
 
 // These patterns are for masked SQL, and know only the plain cases.
@@ -22,7 +20,9 @@ var (
 	serverStatement  = regexp.MustCompile(`(?i)^\s*SET\s+(?:GLOBAL|PERSIST|PERSIST_ONLY|STATEMENT|PASSWORD)\b`)
 	temporaryName    = regexp.MustCompile(`(?i)^\s*` + temporaryTable + `\s+TABLE\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+)`)
 	writtenName      = regexp.MustCompile(`(?i)^\s*(?:INSERT\s+INTO|UPDATE|DELETE\s+FROM)\s+(\w+)\s*(?:\(|(?:SELECT|VALUES|SET|WHERE|WITH)\b)[^;]*[;\s]*$`)
-	sessionRead      = regexp.MustCompile(`(?i)\b(?:current_setting|sys_context)\s*\(|` + userVariable)
+	onCommit         = regexp.MustCompile(`(?i)\bON\s+COMMIT\s+(?:DELETE|DROP)\b`)
+	operator         = regexp.MustCompile(`(?i)\b(?:AND|OR|NOT|IN)\b`)
+	call             = regexp.MustCompile(`[\pL\d_$']\s*\(`)
 	subquery         = regexp.MustCompile(`(?i)\b(?:SELECT|TABLE)\b`)
 )
 
@@ -37,30 +37,43 @@ func (s Syntax) sessionScoped(statements []string) (int, bool) {
 	return 0, false
 }
 
-// sessionSetup returns the statements that plainly change nothing but their
-// connection: its settings, and the temporary tables that they create.
-func (s Syntax) sessionSetup(statements []string) (setup []string) {
+// sessionSetup returns the statements of a dataset's Pre-SQL that plainly change
+// nothing but their connection: its settings, and the temporary tables that they
+// or sessionSQL create.
+func (s Syntax) sessionSetup(sessionSQL, preSQL []string) (setup []string) {
 	var temporary []string
-	for _, statement := range statements {
+	for i, statement := range slices.Concat(sessionSQL, preSQL) {
 		code := strings.ToLower(s.mask(statement))
 		if m := temporaryName.FindStringSubmatch(code); m != nil {
 			temporary = append(temporary, m[1])
 		}
 		written := writtenName.FindStringSubmatch(code)
-		if setupStatement.MatchString(code) && !serverStatement.MatchString(code) || written != nil && slices.Contains(temporary, written[1]) {
+		harmless := setupStatement.MatchString(code) && !serverStatement.MatchString(code) || written != nil && slices.Contains(temporary, written[1])
+		if harmless && i >= len(sessionSQL) {
 			setup = append(setup, statement)
 		}
 	}
 	return setup
 }
 
-// needsItsSession reports whether a dataset's rows may depend on what its
-// Pre-SQL left in the connection.
-func (s Syntax) needsItsSession(d schema.Dataset) bool {
-	_, scoped := s.sessionScoped(d.PreSQL)
-	return scoped || s.SessionTables || slices.ContainsFunc([]string{d.Where, d.Query, d.UpdateQuery}, func(sql string) bool {
-		return sessionRead.MatchString(s.mask(sql))
-	})
+// emptiedByCommit returns the temporary tables that statements create ON COMMIT
+// DELETE ROWS or DROP.
+func (s Syntax) emptiedByCommit(statements []string) (tables []Temporary) {
+	for _, statement := range statements {
+		for code := range strings.SplitSeq(s.mask(statement), ";") {
+			if m := temporaryName.FindStringSubmatch(code); m != nil && onCommit.MatchString(code) {
+				tables = append(tables, Temporary{Name: TableName{Name: m[1]}, PerTransaction: true})
+			}
+		}
+	}
+	return tables
+}
+
+// isPlainCondition reports whether sql only compares a row's own values, so that
+// it means the same on every connection.
+func (s Syntax) isPlainCondition(sql string) bool {
+	code := s.mask(sql)
+	return !subquery.MatchString(code) && !call.MatchString(operator.ReplaceAllString(code, "+")) && !strings.Contains(code, "@")
 }
 
 func (s Syntax) hasSubquery(sql string) bool { return subquery.MatchString(s.mask(sql)) }

@@ -26,12 +26,12 @@ type session struct {
 	// base is the whole dataset, and update its update query in a load that uses it.
 	base, update *relation
 
-	// pinned says that the dataset is read on the connection of its Pre-SQL,
-	// and bound that no other connection will do.
-	pinned, bound bool
-	first         *conn // the connection before the snapshot
-	snapshot      *snapshot
-	closed        bool
+	// bound says that the rows may depend on what Pre-SQL left in its
+	// connection, so that no other will do. It holds until a survey rules that out.
+	bound    bool
+	first    *conn // the connection before the snapshot
+	snapshot *snapshot
+	closed   bool
 
 	plan *plan
 }
@@ -61,7 +61,7 @@ func newSession(j *job, req connector.Request) (*session, error) {
 	s.setup = slices.Concat(shared, own)
 	preSQL := dataset.PreSQL
 	if req.ReadOnly {
-		preSQL = dialect.Syntax().sessionSetup(preSQL)
+		preSQL = dialect.Syntax().sessionSetup(slices.Concat(j.source.options.SessionSQL, dataset.SessionSQL), preSQL)
 	}
 	if s.preSQL, err = s.parameters.statements(dialect, "pre_sql", preSQL); err != nil {
 		return nil, err
@@ -69,8 +69,7 @@ func newSession(j *job, req connector.Request) (*session, error) {
 	if req.DryRun {
 		s.preSQL = nil
 	}
-	s.pinned = len(s.preSQL) > 0 && dataset.Chunks <= 1
-	s.bound = s.pinned && dialect.Syntax().needsItsSession(dataset)
+	s.bound = len(s.preSQL) > 0
 	return s, s.parseRelations()
 }
 
@@ -127,8 +126,6 @@ func (s *session) open(ctx context.Context) (err error) {
 	}
 	return s.first.check(ctx, s.first.execAll(ctx, "pre_sql", s.preSQL))
 }
-
-var errSessionLost = errors.New("the connection that ran pre_sql is gone, and with it what pre_sql set up; run the load again, or move that to session_sql")
 
 // connection returns the connection for work outside the snapshot.
 func (s *session) connection(ctx context.Context) (_ *conn, err error) {
@@ -210,7 +207,7 @@ func (s *session) leaveSnapshot(ctx context.Context) {
 	s.snapshot = nil
 	switch {
 	case snap == nil || s.shares():
-	case !s.pinned:
+	case !s.pinned():
 		snap.close(nil)
 	default:
 		snap.close(s.first)

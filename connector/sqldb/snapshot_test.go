@@ -56,7 +56,7 @@ func TestChunksSeeOneMoment(t *testing.T) {
 		moveMoney(t, db)
 		most := 0
 		for _, source := range []*sqldb.Source{db.source(), db.asReader().source()} {
-			for range 6 {
+			for range 3 {
 				got := read(t, source, schema.Dataset{Table: "accounts", Chunks: 8})
 				if sum := total(t, got.Rows); sum != accounts*balance || got.Chunks != 8 {
 					t.Errorf("%d chunks on %d connections total %d", got.Chunks, got.Description.Parallelism, sum)

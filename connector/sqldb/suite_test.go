@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,7 +15,14 @@ import (
 	"github.com/lakelift/lakelift/schema"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain runs more tests at once than a small machine has cores, since they
+// mostly wait for a server. The command line can still set another number.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func TestConformance(t *testing.T) {
 	for name, fresh := range map[string]func(testing.TB) string{"mysql": testenv.MySQL, "mariadb": testenv.MariaDB, "postgres": testenv.Postgres} {

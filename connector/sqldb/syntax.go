@@ -28,10 +28,9 @@ type Syntax struct {
 	// BracketQuotes are q'[…]', with any delimiter.
 	BracketQuotes bool
 
-	// SessionTables says that any statement may fill a table that only its own
-	// connection sees, and others see empty. A dataset with Pre-SQL then fails
-	// when that connection is lost, instead of starting over.
-	SessionTables bool
+	// KeepOrder follows a subquery that ends in ORDER BY, for a server that would
+	// otherwise ignore the order.
+	KeepOrder string
 
 	// Trim, if set, tidies each statement of pre_sql and session_sql, as by
 	// dropping a semicolon that the server would refuse.
@@ -134,6 +133,37 @@ func lengthThrough(sql string, from int, end string) int {
 
 func isWordByte(c byte) bool {
 	return c == '_' || c == '$' || c > unicode.MaxASCII || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+}
+
+var wordPattern = regexp.MustCompile(`[\pL_][\pL\d_$#]*`)
+
+// words returns, in upper case, what may be the names in sql, quoted or not.
+func words(sql string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(wordPattern.FindAllString(strings.ToUpper(sql), -1))))
+}
+
+var (
+	lastOrder  = regexp.MustCompile(`(?is)^.*\bORDER\s+BY\b(.*)$`)
+	afterOrder = regexp.MustCompile(`(?i)\b(?:LIMIT|OFFSET|FETCH|FOR|LOCK)\b`)
+)
+
+// endsInOrder reports whether a query's last clause is its own ORDER BY.
+func (s Syntax) endsInOrder(query string) bool {
+	var outer []byte
+	depth := 0
+	for _, c := range []byte(s.mask(query)) {
+		switch {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+			outer = append(outer, ' ')
+		case depth == 0:
+			outer = append(outer, c)
+		}
+	}
+	m := lastOrder.FindSubmatch(outer)
+	return m != nil && !afterOrder.Match(m[1])
 }
 
 // template is the plan's SQL, cut at its parameters: names[i] stands between

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/lakelift/lakelift/schema"
 )
 
 var (
@@ -47,20 +45,21 @@ func TestSessionScopedStatements(t *testing.T) {
 }
 
 func TestVerifyingRunsOnlyWhatSetsUpTheSession(t *testing.T) {
-	setup := []string{"SET @day = 1;", "CREATE TEMPORARY TABLE Scratch (a INT)", "INSERT INTO scratch SELECT 1", "SELECT 1 INTO @a"}
+	setup := []string{"SET @day = 1;", "CREATE TEMPORARY TABLE Scratch (a INT)", "INSERT INTO scratch SELECT 1", "SELECT 1 INTO @a", "DELETE FROM stage WHERE a = 1"}
 	changes := []string{"CALL close_day(@out)", "INSERT INTO log VALUES (@day)", "SET a = 1; DELETE FROM t", "SET GLOBAL a = 1", "UPDATE scratch, t SET t.a = 1"}
-	if got := mysqlSyntax.sessionSetup(slices.Concat(setup, changes)); !slices.Equal(got, setup) {
+	if got := mysqlSyntax.sessionSetup([]string{"CREATE TEMPORARY TABLE stage (a INT)"}, slices.Concat(setup, changes)); !slices.Equal(got, setup) {
 		t.Errorf("got %q", got)
 	}
 }
 
-func TestWhichDatasetsCannotMoveToAnotherConnection(t *testing.T) {
-	call := schema.Dataset{PreSQL: []string{"CALL stage()"}, Where: "mail = 'a @b'"}
-	if (Syntax{}).needsItsSession(call) || !(Syntax{SessionTables: true}).needsItsSession(call) {
-		t.Error("a call binds a dataset only where tables can be a session's own")
-	}
-	if call.Where = "day = @day"; !(Syntax{}).needsItsSession(call) {
-		t.Error("a variable that the call may have set does not bind it")
+func TestWhichConditionsMeanTheSameOnEveryConnection(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"": true, "mail = 'a @b(' AND NOT (a IN (1, 2) OR (b > :b))": true,
+		"day = @day": false, "day = stage_day ()": false, "`f`(a)": false, "a IN (SELECT a FROM stage)": false, "login(a)": false,
+	} {
+		if got := mysqlSyntax.isPlainCondition(sql); got != want {
+			t.Errorf("%s: got %v", sql, got)
+		}
 	}
 }
 

@@ -1,0 +1,84 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var (
+	errSessionLost = errors.New("the connection that ran pre_sql is gone, and the rows may depend on what pre_sql left in it; " +
+		"run the load again, and to have it carry on by itself move pre_sql to session_sql or to the source")
+	errPreSQLSkipped = errors.New("verify runs no pre_sql that may change the source, so it cannot read what that sets up; " +
+		"move what affects only the connection to session_sql")
+)
+
+// pinned reports whether the dataset is read on the connection of its Pre-SQL.
+func (s *session) pinned() bool { return s.bound || len(s.preSQL) > 0 && s.req.Dataset.Chunks <= 1 }
+
+func (s *session) skippedPreSQL() bool {
+	return s.req.ReadOnly && len(s.preSQL) < len(s.req.Dataset.PreSQL)
+}
+
+func (s *session) blameSkippedPreSQL(err error) error {
+	if s.skippedPreSQL() {
+		return fmt.Errorf("%w; %w", err, errPreSQLSkipped)
+	}
+	return err
+}
+
+// surveyPreSQL keeps a dataset from being read where what its Pre-SQL set up is
+// missing, which would look like success with no rows.
+func (p *plan) surveyPreSQL(ctx context.Context, c *conn) error {
+	if p.sameOnEveryConnection() {
+		p.bound = false
+		return nil
+	}
+	if err := p.checkTemporaries(ctx, c); err != nil || !p.skippedPreSQL() {
+		return err
+	}
+	query := p.base.selectList("1", nil)
+	query.SQL = p.source.dialect.Nth(query.SQL+" ORDER BY 1", 0)
+	rows, err := QueryText(ctx, c.Conn, query.SQL, query.Args...)
+	if err == nil && len(rows) == 0 {
+		return fmt.Errorf("the source has no rows; %w", errPreSQLSkipped)
+	}
+	return err
+}
+
+// sameOnEveryConnection is true only where it is plain, since a procedure can
+// leave anything in a connection, and a view or a function can read it.
+func (p *plan) sameOnEveryConnection() bool {
+	syntax, d := p.source.dialect.Syntax(), p.req.Dataset
+	_, scoped := syntax.sessionScoped(d.PreSQL)
+	return !scoped && p.changes.table.Permanent && syntax.isPlainCondition(d.Where)
+}
+
+// checkTemporaries refuses a dataset that reads a temporary table which nothing
+// can have filled.
+func (p *plan) checkTemporaries(ctx context.Context, c *conn) error {
+	d, options := p.req.Dataset, p.source.options
+	own := slices.Concat(options.SessionSQL, d.SessionSQL, d.PreSQL)
+	names := words(strings.Join([]string{d.Table, d.Query, d.Where, d.UpdateQuery}, " "))
+	tables := slices.DeleteFunc(p.source.dialect.Syntax().emptiedByCommit(own), func(t Temporary) bool {
+		return !slices.Contains(names, strings.ToUpper(t.Name.Name))
+	})
+	if finder, ok := p.source.dialect.(TemporaryFinder); ok && len(own)+len(options.PreSQL) > 0 {
+		found, err := finder.Temporaries(ctx, c.Conn, names)
+		if err != nil {
+			return fmt.Errorf("look for temporary tables: %w", err)
+		}
+		tables = append(tables, found...)
+	}
+	for _, t := range tables {
+		switch {
+		case t.PerTransaction:
+			return fmt.Errorf("the dataset reads %s, a temporary table that each commit empties, and pre_sql is committed; create it ON COMMIT PRESERVE ROWS", t.Name)
+		case len(own) == 0:
+			return fmt.Errorf("the dataset reads %s, a temporary table that the source's pre_sql cannot fill for it; fill it in the dataset's own pre_sql", t.Name)
+		}
+	}
+	return nil
+}
