@@ -1,0 +1,155 @@
+package ddm
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/lakelift/lakelift/internal/mapped"
+)
+
+const (
+	imageFolder = "ddm/schemas/_images"
+
+	// imageFormat changes whenever an image of the same name would hold other bytes.
+	imageFormat = "1"
+
+	// abandonedAfter is the age at which an unfinished image is taken for a dead process's.
+	abandonedAfter = time.Hour
+)
+
+// An image is named by what it is computed from, its source, and then by what it is.
+var (
+	imageFile      = regexp.MustCompile(`^([0-9a-f]{32})\.[0-9a-f]{32}\.arrow$`)
+	unfinishedFile = regexp.MustCompile(`^image\.\d+\.tmp$`)
+)
+
+func imageKey(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf([]byte(imageFormat), "%q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+func layerFiles(l *Layer) string {
+	if l == nil {
+		return ""
+	}
+	return fmt.Sprintf("%q", slices.Sorted(maps.Values(l.Files)))
+}
+
+// rowsSource is the source of the images of a table's own columns.
+func rowsSource(table *Entry) string {
+	return imageKey(table.Name, fmt.Sprint(table.Version), table.Job, layerFiles(table.Filter))
+}
+
+func formulaSource(table *Entry) string {
+	if len(table.Layers) == 0 {
+		return rowsSource(table)
+	}
+	return imageKey(rowsSource(table), layerFiles(&table.Layers[len(table.Layers)-1]))
+}
+
+func joinSource(child, parent *Entry, join JoinMap) string {
+	return imageKey(rowsSource(child), rowsSource(parent), join.File)
+}
+
+// imageCache is a folder of memory images: Arrow files that can be made again
+// from the lake at any time. Several processes may share it.
+type imageCache struct {
+	folder string
+
+	// keep leaves the files there for later. Otherwise each is gone once it is unmapped.
+	keep bool
+
+	mapped closers
+}
+
+// open maps an image, and first has it written if it is missing or damaged.
+func (c *imageCache) open(source, what string, dt arrow.DataType, write func(*os.File) error) (*mapped.Column, error) {
+	path := filepath.Join(c.folder, source+"."+imageKey(what, dt.String())+".arrow")
+	if image, err := c.mapFile(path, dt); err == nil {
+		return image, nil
+	}
+	f, err := os.CreateTemp(c.folder, "image.*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(f.Name())
+	if err = write(f); err == nil && c.keep {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		return nil, err
+	}
+	// Mapping comes first, since another process may sweep the name away.
+	image, err := c.mapFile(f.Name(), dt)
+	if err == nil && c.keep {
+		_ = os.Rename(f.Name(), path) // else it is made again next time
+	}
+	return image, err
+}
+
+func (c *imageCache) mapFile(path string, dt arrow.DataType) (*mapped.Column, error) {
+	image, err := mapped.Open(path, dt)
+	if err == nil {
+		c.mapped.add(image)
+	}
+	return image, err
+}
+
+// vector maps an image that is a list of numbers.
+func (c *imageCache) vector(source, what string, compute func() ([]int32, error)) ([]int32, error) {
+	return vectorOf(c.open(source, what, arrow.PrimitiveTypes.Int32, func(f *os.File) error {
+		values, err := compute()
+		if err != nil {
+			return err
+		}
+		buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(values))}
+		return mapped.Write(f, arrow.PrimitiveTypes.Int32, oneChunk(array.MakeFromData(array.NewData(arrow.PrimitiveTypes.Int32, len(values), buffers, nil, 0, 0))))
+	}))
+}
+
+func oneChunk(a arrow.Array) iter.Seq2[arrow.Array, error] {
+	return func(yield func(arrow.Array, error) bool) { yield(a, nil) }
+}
+
+func vectorOf(image *mapped.Column, err error) ([]int32, error) {
+	if err != nil || len(image.Chunks) == 0 {
+		return nil, err
+	}
+	return image.Chunks[0].(*array.Int32).Int32Values(), nil
+}
+
+// sweep deletes the images of all but the live sources. Whoever has one mapped keeps it.
+func (c *imageCache) sweep(live map[string]bool) error {
+	files, err := os.ReadDir(c.folder)
+	for _, file := range files {
+		if !unwantedImage(file, live) {
+			continue
+		}
+		if failed := os.Remove(filepath.Join(c.folder, file.Name())); !errors.Is(failed, fs.ErrNotExist) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+func unwantedImage(file fs.DirEntry, live map[string]bool) bool {
+	if name := imageFile.FindStringSubmatch(file.Name()); name != nil {
+		return !live[name[1]]
+	}
+	info, err := file.Info()
+	return err == nil && unfinishedFile.MatchString(file.Name()) && time.Since(info.ModTime()) > abandonedAfter
+}
