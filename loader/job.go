@@ -7,12 +7,14 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // job is one run of a plan.
@@ -37,6 +39,10 @@ type job struct {
 	tempDir string
 	workers *semaphore.Weighted
 
+	// journal is nil for a job that goes on no record.
+	journal *journal
+	aborted atomic.Bool
+
 	progress sync.Mutex
 }
 
@@ -44,10 +50,15 @@ func newJob(plan LoadPlan) (*job, error) {
 	if plan.Lake == nil {
 		return nil, planError(errors.New("it has no Lake"))
 	}
+	plan = plan.detached()
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
+	if err := planError(plan.Job.Validate()); err != nil {
+		return nil, err
+	}
 	plan = plan.withDefaults()
+	plan.Job = plan.Job.withDefaults()
 	id, err := uuid.NewV7()
 	if err != nil {
 		return nil, err
@@ -62,14 +73,35 @@ func newJob(plan LoadPlan) (*job, error) {
 	return j, nil
 }
 
-func (j *job) run(ctx context.Context) (_ *Report, err error) {
-	if err := j.order(ctx); err != nil {
+// run is for the jobs that go on no record: dry runs, and the copies of [Verify].
+func (j *job) run(ctx context.Context) (*Report, error) {
+	if err := j.arrange(ctx); err != nil {
 		return nil, err
 	}
-	if j.tempDir, err = os.MkdirTemp(j.plan.TempDir, "lakelift-"); err != nil {
-		return nil, fmt.Errorf("make a folder for temporary files: %w", err)
+	return j.report(ctx, j.work(ctx))
+}
+
+// arrange does what comes before any work. After it, work must be called.
+func (j *job) arrange(ctx context.Context) (err error) {
+	if err := j.order(ctx); err != nil {
+		return err
 	}
+	if j.tempDir, err = os.MkdirTemp(j.plan.TempDir, "lakelift-"); err != nil {
+		return fmt.Errorf("make a folder for temporary files: %w", err)
+	}
+	return nil
+}
+
+// work takes every load to its end. Its error is one that belongs to no object.
+func (j *job) work(ctx context.Context) error {
 	defer os.RemoveAll(j.tempDir)
+	if err := j.awaitTurn(ctx); err != nil {
+		for _, l := range j.loads {
+			l.settle(ctx, err)
+			l.finish(ctx)
+		}
+		return nil
+	}
 	endSources := j.beginSources()
 	defer endSources()
 
@@ -81,10 +113,43 @@ func (j *job) run(ctx context.Context) (_ *Report, err error) {
 	default:
 		j.schedule(j.units, func(u unit) { j.transact(ctx, u) })
 	}
-	if !j.plan.DryRun && !j.readOnly {
-		j.postLoad(ctx)
+	if j.plan.DryRun || j.readOnly {
+		return nil
 	}
-	return j.report()
+	j.postLoad(ctx)
+	return nil
+}
+
+// awaitTurn returns when the job may leave the queue.
+func (j *job) awaitTurn(ctx context.Context) error {
+	if j.journal == nil || j.journal.ticket.Job().Status == storage.JobRunning {
+		return nil
+	}
+	for _, l := range j.loads {
+		l.track.enter(Queued)
+	}
+	if err := j.journal.ticket.Wait(ctx); err != nil {
+		return err
+	}
+	j.started = time.Now()
+	for _, l := range j.loads {
+		l.track.pause()
+		l.fullScript, l.incrementalScript, l.after = script{}, script{}, nil
+	}
+	// The order depends on what the lake holds, which earlier jobs have changed.
+	return j.order(ctx)
+}
+
+// lease is [storage.Lake.Lease] for the job, which loses it if it is aborted.
+func (j *job) lease(ctx context.Context, objects []string, waiting func()) (context.Context, *storage.Lease, error) {
+	switch {
+	case ctx.Err() != nil:
+		return nil, nil, context.Cause(ctx)
+	case j.journal == nil:
+		return j.plan.Lake.Lease(ctx, objects, waiting)
+	default:
+		return j.journal.ticket.Lease(ctx, objects, waiting)
+	}
 }
 
 // beginSources gives the job its own view of the sources that have one.
@@ -106,20 +171,26 @@ func (j *job) beginSources() (end func()) {
 	}
 }
 
-func (j *job) report() (*Report, error) {
+// report is for a job whose work has returned jobErr.
+func (j *job) report(ctx context.Context, jobErr error) (*Report, error) {
 	report := &Report{Job: j.id, Mode: j.plan.Mode, DryRun: j.plan.DryRun, Started: j.started, Duration: time.Since(j.started)}
 	var errs []error
 	for _, l := range j.loads {
-		report.Objects = append(report.Objects, l.track.report)
+		report.Objects = append(report.Objects, *l.track.report)
 		errs = append(errs, l.track.report.Err)
 	}
-	return report, errors.Join(errs...)
+	err := errors.Join(append(errs, jobErr)...)
+	report.Status = report.outcome(err, context.Cause(ctx))
+	return report, err
 }
 
 func (j *job) emit(e Event) {
-	if j.plan.Progress != nil {
-		j.progress.Lock()
-		defer j.progress.Unlock()
+	if j.plan.Progress == nil {
+		return
+	}
+	j.progress.Lock()
+	defer j.progress.Unlock()
+	if !j.aborted.Load() {
 		j.plan.Progress(e)
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/lakelift/lakelift/storage"
@@ -63,6 +65,13 @@ func (r ObjectRun) Duration() (total time.Duration) {
 	return total
 }
 
+// clone returns a copy that later changes to the run do not reach.
+func (r ObjectRun) clone() ObjectRun {
+	r.Phases, r.Counts = maps.Clone(r.Phases), maps.Clone(r.Counts)
+	r.Timeline, r.Notes = slices.Clone(r.Timeline), slices.Clip(r.Notes)
+	return r
+}
+
 // endStage ends the phase that the object is in.
 func (r *ObjectRun) endStage(at time.Time) {
 	if r.Phase() == "" {
@@ -78,20 +87,21 @@ func (r *ObjectRun) endStage(at time.Time) {
 	r.Phases[stage.Phase] += stage.End.Sub(stage.Start)
 }
 
-// cutShort ends an object whose job was aborted. Committed is the version that
-// the job had committed for it, or nil.
-func (r *ObjectRun) cutShort(at time.Time, committed *storage.Version) {
+// cutShort ends an object that its job left open, being aborted or rejected.
+// Committed is the version that the job had committed for it, or nil.
+func (r *ObjectRun) cutShort(job storage.JobStatus, at time.Time, committed *storage.Version) {
 	r.endStage(at)
 	switch {
 	case r.Status != "":
-		return
+	case job == storage.JobRejected:
+		r.Status = Skipped
 	case committed != nil:
 		r.Status, r.Version, r.Rows = Loaded, committed.Number, committed.Rows
 	default:
 		r.Status, r.ColumnChanges = Interrupted, nil
 		r.Inserted, r.Updated, r.Deleted, r.SetAside, r.FilesWritten, r.FilesRewritten, r.Bytes = 0, 0, 0, 0, 0, 0, 0
 	}
-	r.Ended = at
+	r.Ended = cmp.Or(r.Ended, at)
 }
 
 // ReadJob returns the job of an id, whichever process runs it, or
@@ -111,7 +121,7 @@ func ReadJob(ctx context.Context, lake *storage.Lake, id string) (Job, error) {
 			return Job{}, err
 		}
 		if record.Status.Ended() {
-			job.Objects[i].cutShort(record.Ended, o.Committed)
+			job.Objects[i].cutShort(record.Status, record.Ended, o.Committed)
 		}
 	}
 	return job, nil
@@ -147,7 +157,7 @@ func ObjectRuns(ctx context.Context, lake *storage.Lake, object string, limit in
 			return nil, err
 		}
 		if err == nil && job.Status.Ended() && (o.Done || job.Status == storage.JobRejected) {
-			runs[i].cutShort(job.Ended, o.Committed)
+			runs[i].cutShort(job.Status, job.Ended, o.Committed)
 		}
 	}
 	return runs, nil

@@ -1,8 +1,12 @@
 package loader
 
 import (
+	"errors"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/lakelift/lakelift/storage"
 )
 
 // Report says what a job did.
@@ -10,6 +14,9 @@ type Report struct {
 	// Job is the job's id, which is also recorded with each version it commits.
 	Job  string `json:"job"`
 	Mode Mode   `json:"mode"`
+
+	// Status is how the job ended.
+	Status storage.JobStatus `json:"status"`
 
 	DryRun bool `json:"dry_run,omitempty"`
 
@@ -29,6 +36,24 @@ func (r *Report) Object(name string) ObjectReport {
 		}
 	}
 	return ObjectReport{}
+}
+
+// outcome returns the status of a job with an error, whose context has ended with
+// a cause. Both may be nil.
+func (r *Report) outcome(err, cause error) storage.JobStatus {
+	has := func(statuses ...Status) bool {
+		return slices.ContainsFunc(r.Objects, func(o ObjectReport) bool { return slices.Contains(statuses, o.Status) })
+	}
+	switch {
+	case err == nil:
+		return storage.JobSucceeded
+	case has(Interrupted), cause != nil && errors.Is(err, cause):
+		return storage.JobInterrupted
+	case has(Loaded, UpToDate, Planned):
+		return storage.JobFinishedWithErrors
+	default:
+		return storage.JobFailed
+	}
 }
 
 // ObjectReport says what a job did to one object.
@@ -119,7 +144,7 @@ type Phase string
 
 // The phases, in order.
 const (
-	Queued         Phase = "queued"         // waiting for another job's lease
+	Queued         Phase = "queued"         // waiting for other jobs
 	Extraction     Phase = "extraction"     // reading sources and writing files
 	Transformation Phase = "transformation" // computing rows from other objects
 	Compaction     Phase = "compaction"     // finding duplicates and rewriting files
@@ -128,7 +153,8 @@ const (
 )
 
 // Event says how an object is getting on. One comes as it enters each phase,
-// some ten a second while rows arrive, and a last one with its Status.
+// some ten a second while rows arrive, and one with its Status when it is
+// committed or given up. An object with a [PostLoad] phase gets another after that.
 type Event struct {
 	Job    string
 	Object string
@@ -139,7 +165,7 @@ type Event struct {
 	Rows                int64
 	Chunks, TotalChunks int
 
-	// Status is empty in all but the last event, and Err is that of the report.
+	// Status is empty while the object is in a phase, and Err is that of the report.
 	Status Status
 	Err    error
 }

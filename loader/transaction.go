@@ -30,7 +30,7 @@ func (j *job) transact(ctx context.Context, loads []*load) {
 			names = append(names, l.object.name, l.badRecordsName())
 		}
 	}
-	leased, lease, err := j.plan.Lake.Lease(ctx, names, func() {
+	leased, lease, err := j.lease(ctx, names, func() {
 		for _, l := range loads {
 			l.track.enter(Queued)
 		}
@@ -58,12 +58,12 @@ func (t *transaction) build(ctx context.Context, l *load) {
 		return
 	}
 	if failed := t.failed.Load(); failed != nil {
-		l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", failed.object.name))
+		l.fallWith(failed)
 		return
 	}
 	err := l.err
 	if err == nil {
-		err = guarded(func() error { return l.prepare(ctx) })
+		err = l.persist(ctx)
 	}
 	if l.settle(ctx, err); l.err != nil {
 		t.failed.CompareAndSwap(nil, l)
@@ -75,6 +75,9 @@ func (l *load) heldBack() bool {
 	for _, input := range l.after {
 		policy := input.object.table.OnFailure
 		switch {
+		case input.status == Interrupted:
+			l.fallWith(input)
+			return true
 		case input.err != nil && policy == schema.Proceed && input.transaction != l.transaction:
 			l.track.note(fmt.Sprintf("%s failed, so its last good version was read", input.object.name))
 		case input.err != nil && policy == schema.LeavePending, input.status == Pending:
@@ -86,6 +89,15 @@ func (l *load) heldBack() bool {
 		}
 	}
 	return false
+}
+
+// fallWith settles a load that cannot be committed without another.
+func (l *load) fallWith(other *load) {
+	if other.status == Interrupted {
+		l.status, l.err = Interrupted, other.err
+		return
+	}
+	l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", other.object.name))
 }
 
 func (l *load) holdBack(status Status, why string) {
@@ -100,13 +112,14 @@ func (t *transaction) commit(ctx context.Context) {
 		if failed := t.failed.Load(); failed == nil {
 			l.track.enter(Commit)
 			drafts = append(drafts, l.drafts()...)
-		} else if l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", failed.object.name)); failed.status == Interrupted {
-			l.status = Interrupted
+		} else {
+			l.fallWith(failed)
 		}
 	}
 	if len(drafts) == 0 {
 		return
 	}
+	t.job.journal.beforeCommit(ctx, ready)
 	err := t.lease.Commit(ctx, drafts...)
 	for _, l := range ready {
 		if err != nil && !errors.Is(err, storage.ErrUnpublished) {

@@ -173,3 +173,10 @@ func (tx *transaction) closeObjects(ctx context.Context, id string) error {
 	}
 	return tx.saveJobObjects(ctx, id, objects, open)
 }
+
+// ActiveJobs counts the jobs of all processes that have not ended.
+func (l *Lake) ActiveJobs(ctx context.Context) (queued, running int, err error) {
+	q, err := readQueue(ctx, l.catalog.statements)
+	q = slices.DeleteFunc(q, func(m member) bool { return m.dead })
+	return len(q) - q.running(), q.running(), err
+}
