@@ -99,6 +99,8 @@ func checkExpression(tokens []sqltoken.Token) error {
 			return fmt.Errorf("it must be one expression, with no %q after it", t.Text)
 		case t.Is("select") && !tokenAt(tokens, i-1).Is("."):
 			return errors.New("it cannot hold a query; use a join or lookup, or write an MV")
+		case t.Is("columns") && tokenAt(tokens, i+1).Is("("):
+			return errors.New("it must name the columns that it uses")
 		}
 	}
 	if depth > 0 {
@@ -179,6 +181,8 @@ func (r *rewriter) next(tokens []sqltoken.Token, i int) (text string, used int, 
 func startsOperand(tokens []sqltoken.Token, i int) bool {
 	before, earlier, after := tokenAt(tokens, i-1), tokenAt(tokens, i-2), tokenAt(tokens, i+1)
 	switch {
+	case tokens[i].Is("case", "when", "then", "else", "end", "and", "or", "not", "in", "is", "from"):
+		return false
 	case before.Is(".", "as", ")", "$"), before.Kind == sqltoken.Number, before.Kind == sqltoken.String:
 		return false
 	case before.Is(":"): // a cast or a variable, unless it is that of a slice or a struct

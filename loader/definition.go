@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -44,6 +45,13 @@ type definition struct {
 	// For a derived object: when its load began, and what it read, by lower-case name.
 	Loaded time.Time            `json:"loaded,omitzero"`
 	Inputs map[string]inputMark `json:"inputs,omitempty"`
+
+	// Formulas holds, by input, a hash of what the formulas that it used stood on.
+	// For an Analyzer table it covers the joins and load filters too.
+	Formulas map[string]string `json:"formulas,omitempty"`
+
+	// reads names all the objects and aliases that its rows come from.
+	reads []string
 }
 
 type datasetDefinition struct {
@@ -87,9 +95,15 @@ func (l *load) define() definition {
 	if len(generated) > 0 {
 		def.Generated = hash(generated)
 	}
-	settings, _ := json.Marshal(o.table) // plain data, whose only float is validated
+	settings, _ := json.Marshal(withoutMapping(o.table)) // plain data, whose only float is validated
 	def.Settings = hash(append(valuesIn(string(settings), variables), string(settings), def.Datasets[0].Identity))
 	return def
+}
+
+// withoutMapping leaves out of a table what has no bearing on its stored rows.
+func withoutMapping(t schema.Table) schema.Table {
+	t.Formulas, t.Joins, t.LoadFilter, t.PerformanceOptimized, t.SecurityFilter = nil, nil, "", schema.On, ""
+	return t
 }
 
 func (l *load) identity(d schema.Dataset) string {
@@ -99,10 +113,12 @@ func (l *load) identity(d schema.Dataset) string {
 		text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
 	case o.kind == KindSnapshots:
 		text = string(l.snapshotPeriod())
+	case o.kind == KindAnalyzer:
+		text = fmt.Sprintf("%q", o.analysis)
 	case o.mv.Func != nil:
 		text = o.mv.Func.Version
 	case o.mv.SQL != "":
-		text = strings.TrimSpace(o.mv.SQL) + "\x00" + strings.TrimSpace(o.mv.IncrementalSQL)
+		text = strings.TrimSpace(l.fullScript.text()) + "\x00" + strings.TrimSpace(l.incrementalScript.text())
 	}
 	for _, input := range slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs) {
 		parts = append(parts, strings.ToLower(input.object)) // an alias may now stand for another
@@ -184,6 +200,11 @@ func savedDefinition(ctx context.Context, lake *storage.Lake, object string) (de
 func (l *load) saveDefinition() error {
 	data, err := json.Marshal(l.definition)
 	l.draft.SetState(definitionScope, map[string]string{definitionEntry: string(data)})
+	for _, name := range l.definition.reads {
+		if !l.object.is(name) {
+			l.draft.SetState(ddm.InputsScope, map[string]string{strings.ToLower(name): "read"})
+		}
+	}
 	return err
 }
 

@@ -42,6 +42,9 @@ func (s *goSource) Close() error {
 
 func (l *load) goSource(ctx context.Context, in *inputs) (*goSource, error) {
 	resolved, err := in.resolve(ctx, l.script().inputs)
+	if err == nil && l.object.keepsPast() {
+		err = l.checkPastColumns(resolved[0].snapshot.Schema())
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -52,7 +55,7 @@ func (l *load) goSource(ctx context.Context, in *inputs) (*goSource, error) {
 	}
 	batches := map[string]schema.Batches{}
 	for i, name := range l.object.mv.Func.Inputs {
-		batches[name] = resolved[i].snapshot.Read(ctx, resolved[i].snapshot.Schema(), resolved[i].rows...)
+		batches[name] = resolved[i].batches(ctx)
 	}
 	return funcSource(func() schema.Batches { return l.object.mv.Func.Compute(ctx, batches) }), nil
 }

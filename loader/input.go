@@ -1,17 +1,16 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
-	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -24,6 +23,10 @@ type inputs struct {
 
 	current map[string]*storage.Snapshot // by lower-case name
 	opened  []*storage.Snapshot
+
+	// sql is what reads them, and computed holds their formulas.
+	sql      string
+	computed map[*storage.Snapshot]ddm.Computed
 }
 
 // input is the rows that a reference means.
@@ -31,6 +34,9 @@ type input struct {
 	reference
 	snapshot *storage.Snapshot
 	rows     []storage.FileRows
+
+	// formulas is zero if it is read without.
+	formulas ddm.Extended
 }
 
 // inputMark tells whether an input has changed since an object read it.
@@ -42,7 +48,11 @@ type inputMark struct {
 }
 
 func (j *job) newInputs(reader *load) *inputs {
-	return &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}}
+	in := &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}, computed: map[*storage.Snapshot]ddm.Computed{}, sql: anyColumn}
+	if reader != nil && reader.fullScript.sql != "" {
+		in.sql = reader.fullScript.text() + "\n;" + reader.incrementalScript.text()
+	}
+	return in
 }
 
 func (in *inputs) close() {
@@ -126,9 +136,16 @@ func (in *inputs) resolve(ctx context.Context, references []reference) ([]input,
 			return nil, err
 		}
 		all[i] = input{reference: ref, snapshot: s}
-		if err := in.choose(ctx, &all[i]); err != nil {
+		holder, err := in.choose(ctx, &all[i])
+		if err != nil {
 			return nil, err
 		}
+		computed, err := in.withFormulas(ctx, ref.object, holder)
+		if err != nil {
+			return nil, err
+		}
+		all[i].formulas = computed.Extended
+		all[i].formulas.Snapshot = all[i].snapshot
 	}
 	return all, nil
 }
@@ -155,30 +172,38 @@ func (in *inputs) standIn(ref reference, missing error) (*storage.Snapshot, erro
 	return storage.EmptySnapshot(arrow.NewSchema(fields, nil)), nil
 }
 
-func (in *inputs) choose(ctx context.Context, i *input) (err error) {
+// choose finds an input's rows, and returns the version whose files hold them.
+func (in *inputs) choose(ctx context.Context, i *input) (_ *storage.Snapshot, err error) {
 	switch {
 	case i.aspect == currentRows:
-		i.rows = i.snapshot.All()
 	case i.snapshot.Version.Object == "":
-		return fmt.Errorf("%s: only the lake's own objects have versions and changes", i.name)
+		return nil, fmt.Errorf("%s: only the lake's own objects have versions and changes", i.name)
 	case i.aspect == earlierRows:
 		if i.snapshot, err = in.keep(in.job.plan.Lake.SnapshotAt(ctx, i.object, i.version)); err != nil {
-			return err
+			return nil, err
 		}
-		i.rows = i.snapshot.All()
 	case in.reader == nil:
-		return fmt.Errorf("%s is for the incremental script of an MV", i.name)
+		return nil, fmt.Errorf("%s is for the incremental script of an MV", i.name)
 	default:
-		changes, earlier, err := in.changes(ctx, i.object)
-		if err != nil {
-			return in.reader.needsFullLoad(err)
-		}
-		if i.rows = changes.Added; i.aspect == removedRows {
-			i.rows = changes.Removed
-			return in.reader.checkReadable(earlier, i.snapshot)
-		}
+		return in.chooseChanges(ctx, i)
 	}
-	return nil
+	i.rows = i.snapshot.All()
+	return i.snapshot, nil
+}
+
+func (in *inputs) chooseChanges(ctx context.Context, i *input) (*storage.Snapshot, error) {
+	changes, earlier, err := in.changes(ctx, i.object)
+	if err != nil {
+		return nil, in.reader.needsFullLoad(err)
+	}
+	if i.rows = changes.Added; i.aspect == changedRows {
+		return i.snapshot, in.followFormulas(i)
+	}
+	i.rows = changes.Removed
+	// The old files are read in today's columns, and so get today's formulas.
+	holder := *i.snapshot
+	holder.Files = earlier.Files
+	return &holder, cmp.Or(in.followFormulas(i), in.reader.checkReadable(earlier, i.snapshot))
 }
 
 // checkReadable makes sure that an input's old rows can be read in today's types.
@@ -221,45 +246,14 @@ func (in *inputs) changes(ctx context.Context, name string) (storage.Changes, *s
 
 var errChangesGone = errors.New("the changes that it needs were cleaned away")
 
-// reaches reports whether an engine can use a file where it is.
-func reaches(engine connector.Engine, location string) bool {
-	remote, ok := engine.(connector.RemoteEngine)
-	return filepath.IsAbs(location) || ok && remote.Reaches(location)
+// table returns the input with its formulas, if it has any.
+func (i input) table() ddm.Extended {
+	if i.formulas.Snapshot == nil {
+		return ddm.Extended{Snapshot: i.snapshot}
+	}
+	return i.formulas
 }
 
-// forEngine describes the rows to an engine, and copies into dir the files that
-// it cannot reach.
-func (i input) forEngine(ctx context.Context, engine connector.Engine, dir string) (_ connector.Input, err error) {
-	described := connector.Input{Name: i.name, Columns: i.snapshot.Schema()}
-	for _, rows := range i.rows {
-		file := connector.InputFile{Location: i.snapshot.FileLocation(rows.File), Rows: rows.File.Rows, Deleted: rows.Omitted}
-		if !reaches(engine, file.Location) {
-			if file.Location, err = stage(ctx, i.snapshot, rows.File, dir); err != nil {
-				return described, err
-			}
-		}
-		if i.snapshot.Version.Object == "" {
-			file.Values = partitionValues(rows.File)
-		}
-		described.Files = append(described.Files, file)
-	}
-	return described, nil
-}
-
-func partitionValues(file storage.File) map[string]connector.Value {
-	values := map[string]connector.Value{}
-	for column, text := range file.Partition {
-		if values[column] = (connector.Value{Null: true}); text != nil && *text != "" {
-			values[column] = connector.Value{Text: *text}
-		}
-	}
-	return values
-}
-
-func stage(ctx context.Context, s *storage.Snapshot, file storage.File, dir string) (string, error) {
-	local, err := os.CreateTemp(dir, "input-*.parquet")
-	if err != nil {
-		return "", err
-	}
-	return local.Name(), errors.Join(s.Copy(ctx, local, file), local.Close())
+func (i input) batches(ctx context.Context) schema.Batches {
+	return i.table().Read(ctx, i.table().Schema(), i.rows...)
 }

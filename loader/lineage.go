@@ -77,6 +77,9 @@ func (l *load) node() Node {
 			n.Inputs = append(n.Inputs, name)
 		}
 	}
+	for _, view := range l.fullScript.views {
+		n.Inputs = append(n.Inputs, l.job.objects.named(view.Name))
+	}
 	columns := l.shape.Schema
 	if columns == nil && l.previous != nil {
 		columns = l.previous.Shape.Schema

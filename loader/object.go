@@ -19,9 +19,11 @@ const (
 	KindTable     Kind = "table"
 	KindMV        Kind = "mv"
 	KindSQLTable  Kind = "sql table"
+	KindAnalyzer  Kind = "analyzer table"
 	KindHistory   Kind = "history"
 	KindSnapshots Kind = "snapshots"
 	KindAlias     Kind = "alias"
+	KindView      Kind = "view"
 	KindRemote    Kind = "remote table"
 )
 
@@ -35,9 +37,12 @@ type object struct {
 	// names no source.
 	table schema.Table
 
-	// mv is set for an MV or a SQL table, and remote for a remote table.
-	mv     schema.MV
-	remote schema.RemoteTable
+	// One of these is set for an MV or a SQL table, an Analyzer table, a view
+	// and a remote table.
+	mv       schema.MV
+	analysis schema.Analysis
+	view     string
+	remote   schema.RemoteTable
 
 	// of names the object that an alias stands for, or whose past is kept.
 	of string
@@ -49,7 +54,9 @@ func (o *object) is(name string) bool { return strings.EqualFold(o.name, name) }
 func (o *object) keepsPast() bool { return o.kind == KindHistory || o.kind == KindSnapshots }
 
 // stored reports whether the object has rows of its own in the lake.
-func (o *object) stored() bool { return o.kind != KindAlias && o.kind != KindRemote }
+func (o *object) stored() bool {
+	return o.kind != KindAlias && o.kind != KindView && o.kind != KindRemote
+}
 
 // owner names the object with which this one is selected and committed.
 func (o *object) owner() string {
@@ -60,17 +67,25 @@ func (o *object) owner() string {
 }
 
 func (o *object) needsEngine() bool {
-	return o.mv.SQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0
+	return o.mv.SQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0 ||
+		len(o.table.Formulas) > 0 || o.table.LoadFilter != "" && o.table.PerformanceOptimized == schema.On
+}
+
+// mapped reports whether the post-load step has anything to build for it.
+func (o *object) mapped() bool {
+	return len(o.table.Formulas)+len(o.table.Joins) > 0 || o.table.LoadFilter != ""
 }
 
 // objects are all of a plan's, in its order.
 type objects struct {
 	all    []*object
 	byName map[string]*object
+
+	mapping *mapping
 }
 
 func objectsOf(schemas []schema.Schema) objects {
-	set := objects{byName: map[string]*object{}}
+	set := objects{byName: map[string]*object{}, mapping: &mapping{}}
 	for _, s := range schemas {
 		for _, t := range s.Tables {
 			set.addStored(&object{schema: s.Name, kind: KindTable, table: t})
@@ -81,8 +96,16 @@ func objectsOf(schemas []schema.Schema) objects {
 		for _, t := range s.SQLTables {
 			set.addStored(view(s.Name, KindSQLTable, t.MV()))
 		}
+		for _, t := range s.AnalyzerTables {
+			table := t.Table()
+			table.Datasets = []schema.Dataset{{}}
+			set.addStored(&object{schema: s.Name, kind: KindAnalyzer, table: table, analysis: t.Analysis})
+		}
+		for _, v := range s.Views {
+			set.add(&object{schema: s.Name, kind: KindView, table: schema.Table{Name: v.Name}, view: v.SQL})
+		}
 		for _, a := range s.Aliases {
-			set.add(&object{schema: s.Name, kind: KindAlias, table: schema.Table{Name: a.Name, Key: a.Key}, of: qualify(s.Name, a.Of)})
+			set.add(&object{schema: s.Name, kind: KindAlias, table: schema.Table{Name: a.Name, Key: a.Key, Joins: a.Joins}, of: qualify(s.Name, a.Of)})
 		}
 		for _, r := range s.RemoteTables {
 			set.add(&object{schema: s.Name, kind: KindRemote, table: schema.Table{Name: r.Name}, remote: r})
@@ -149,6 +172,14 @@ func (s objects) target(name string) (string, error) {
 		name = o.of
 	}
 	return "", fmt.Errorf("the alias %s leads back to itself", name)
+}
+
+// aliasesOf returns the aliases that a name leads through.
+func (s objects) aliasesOf(name string) (aliases []string) {
+	for o := s.find(name); o != nil && o.kind == KindAlias; o = s.find(o.of) {
+		aliases = append(aliases, o.name)
+	}
+	return aliases
 }
 
 // aspect is which of an object's rows a script means.

@@ -10,13 +10,29 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm"
 )
 
 // script is SQL, and what the engine's parser found in it.
 type script struct {
 	sql      string
-	inputs   []reference
 	volatile bool
+
+	// inputs are those of its views too.
+	inputs []reference
+	views  []connector.Input
+
+	// unseen names the objects that its inputs' formulas must do without.
+	unseen []string
+}
+
+// text returns all the SQL that the script runs.
+func (s script) text() string {
+	text := s.sql
+	for _, view := range s.views {
+		text += "\n;" + view.View
+	}
+	return text
 }
 
 func (j *job) inspect(ctx context.Context, engine connector.Engine, schemaName, sql string) (script, error) {
@@ -24,12 +40,39 @@ func (j *job) inspect(ctx context.Context, engine connector.Engine, schemaName, 
 	if sql == "" {
 		return s, nil
 	}
-	needs, err := engine.Inspect(ctx, connector.Query{SQL: sql, Schema: schemaName})
-	for _, name := range needs.Objects {
-		s.inputs = append(s.inputs, j.objects.refer(name))
+	if engine == nil {
+		return s, errNoEngine
 	}
-	s.volatile = needs.Volatile
+	err := j.addNeeds(ctx, engine, &s, connector.Query{SQL: sql, Schema: schemaName})
 	return s, err
+}
+
+// addNeeds adds to a script what one of its queries reads.
+func (j *job) addNeeds(ctx context.Context, engine connector.Engine, s *script, q connector.Query) error {
+	needs, err := engine.Inspect(ctx, q)
+	s.volatile = s.volatile || needs.Volatile
+	for _, name := range needs.Objects {
+		same := func(other connector.ObjectName) bool { return strings.EqualFold(other.String(), name.String()) }
+		ref := j.objects.refer(name)
+		switch o := j.objects.find(ref.object); {
+		case slices.ContainsFunc(s.inputs, func(r reference) bool { return same(r.name) }):
+		case slices.ContainsFunc(s.views, func(v connector.Input) bool { return same(v.Name) }):
+		case o == nil || o.kind != KindView:
+			s.inputs = append(s.inputs, ref)
+		case ref.aspect != currentRows:
+			return fmt.Errorf("%s: a view has no versions or changes", name)
+		default:
+			view := connector.Input{Name: name, View: o.view, ViewVariables: j.variables()}
+			if !o.is(name.String()) {
+				view.View = "SELECT * FROM " + quote(o.schema) + "." + quote(o.table.Name)
+			}
+			s.views = append(s.views, view)
+			if err := j.addNeeds(ctx, engine, s, connector.Query{SQL: view.View, Schema: name.Schema}); err != nil {
+				return fmt.Errorf("view %s: %w", o.name, err)
+			}
+		}
+	}
+	return err
 }
 
 // findInputs learns what the object reads.
@@ -39,6 +82,10 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 	case o.keepsPast():
 		l.fullScript.inputs = []reference{l.job.objects.refer(objectName(o.of))}
 		l.incrementalScript = l.fullScript
+	case o.kind == KindAnalyzer:
+		l.fullScript.inputs, err = l.analysisInputs(ctx)
+	case o.kind == KindView && l.job.plan.DryRun && l.engine() != nil:
+		l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.view)
 	case o.mv.Func != nil:
 		for _, name := range o.mv.Func.Inputs {
 			l.fullScript.inputs = append(l.fullScript.inputs, l.job.objects.refer(objectName(qualify(o.schema, name))))
@@ -52,23 +99,34 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 			return fmt.Errorf("incremental_sql: %w", err)
 		}
 	}
-	return nil
+	return err
 }
 
 // order sorts the job's loads so that each comes after those it reads.
 func (j *job) order(ctx context.Context) error {
-	if err := j.checkEngine(ctx); err != nil {
+	if err := planError(ddm.Validate(j.plan.Schemas...)); err != nil {
+		return err
+	}
+	if err := cmp.Or(j.checkEngine(ctx), j.checkParents(ctx)); err != nil {
 		return err
 	}
 	byName := map[string]*load{}
 	for _, l := range j.loads {
 		byName[strings.ToLower(l.object.name)] = l
-	}
-	for _, l := range j.loads {
 		// A broken script fails its own object, when its turn comes.
 		l.err = l.findInputs(ctx)
-		for _, input := range l.likelyInputs(ctx) {
-			if other := byName[strings.ToLower(input.object)]; other != nil && other != l && !slices.Contains(l.after, other) {
+	}
+	for _, l := range j.loads {
+		inputs := l.likelyInputs(ctx)
+		names, err := l.findParents(ctx, inputs)
+		if err != nil {
+			return err
+		}
+		for _, input := range inputs {
+			names = append(names, input.object)
+		}
+		for _, name := range names {
+			if other := byName[strings.ToLower(name)]; other != nil && other != l && !slices.Contains(l.after, other) {
 				l.after = append(l.after, other)
 			}
 		}

@@ -23,8 +23,9 @@ type Answer struct {
 	files []connector.OutputFile
 }
 
-// Query runs SQL over the latest versions of the lake's objects, and over the
-// plan's aliases and remote tables, with the plan's engine and variables. It
+// Query runs SQL over the latest versions of the lake's objects with their
+// formulas, and over the plan's aliases, views and remote tables, with the plan's
+// engine and variables. Neither load filters nor security filters apply. It
 // names an earlier version as sales.orders$v12. In a plan with one schema, that
 // may be left out of names.
 func Query(ctx context.Context, plan LoadPlan, sql string) (*Answer, error) {
@@ -39,6 +40,8 @@ func Query(ctx context.Context, plan LoadPlan, sql string) (*Answer, error) {
 	if a.dir, err = os.MkdirTemp(plan.TempDir, "lakelift-query-"); err != nil {
 		return nil, err
 	}
+	j.objects.mapping.scratch = a.dir
+	defer j.builder().Close()
 	if err := j.answer(ctx, sql, a); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
@@ -56,6 +59,7 @@ func (j *job) answer(ctx context.Context, sql string, a *Answer) error {
 	}
 	in := j.newInputs(nil)
 	defer in.close()
+	in.sql, run.views = s.text(), s.views
 	if run.inputs, err = in.resolve(ctx, s.inputs); err != nil {
 		return err
 	}

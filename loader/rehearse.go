@@ -26,8 +26,50 @@ func (j *job) rehearseAll(ctx context.Context) {
 				l.status = Planned
 			}
 		}
-		l.finish(ctx)
 	})
+	shapes := map[string]storage.Shape{}
+	for _, l := range j.loads {
+		shapes[strings.ToLower(l.object.name)] = l.shape
+	}
+	for _, l := range j.loads {
+		if l.err == nil && !l.blocked {
+			if err := guarded(func() error { return l.rehearseMapping(ctx, shapes) }); err != nil {
+				l.settle(ctx, err)
+			}
+		}
+		l.finish(ctx)
+	}
+}
+
+// rehearseMapping tries formulas, joins and the load filter, once the columns of
+// all the job's objects are as known as they can be.
+func (l *load) rehearseMapping(ctx context.Context, shapes map[string]storage.Shape) error {
+	if !l.object.mapped() {
+		return nil
+	}
+	in := l.job.newInputs(nil)
+	defer in.close()
+	open := func(ctx context.Context, name string) (*storage.Snapshot, error) {
+		if shape := shapes[strings.ToLower(name)]; shape.Schema != nil {
+			return standIn(shape), nil
+		}
+		return in.latest(ctx, name)
+	}
+	if err := l.job.builder().Check(ctx, l.object.name, open); err != nil || l.shape.Schema == nil {
+		return err
+	}
+	c, err := l.job.builder().Describe(ctx, l.object.name, open)
+	if err != nil {
+		return err
+	}
+	l.shape.Schema = c.Schema()
+	if l.lineage == nil {
+		l.lineage = map[string][]string{}
+	}
+	for _, origin := range c.Origins {
+		l.lineage[strings.ToLower(origin.Name)] = origin.Columns
+	}
+	return nil
 }
 
 // rehearse goes as far along the road as it can with columns alone.
@@ -40,6 +82,14 @@ func (l *load) rehearse(ctx context.Context) error {
 			return err
 		}
 		l.shape = s.Version.Shape
+	}
+	if l.object.kind == KindView && l.fullScript.sql != "" {
+		shape, err := l.compile(ctx, l.fullScript, nil)
+		if err != nil && !errors.Is(err, errUnknownColumns) && !errors.Is(err, connector.ErrColumnsFromData) {
+			return fmt.Errorf("sql: %w", err)
+		}
+		l.shape.Schema = shape.Columns
+		l.noteLineage(shape)
 	}
 	if err := l.decide(ctx); err != nil {
 		return err
@@ -73,13 +123,13 @@ func (l *load) rehearseRows(ctx context.Context) error {
 	case o.kind == KindTable:
 		return l.extract(ctx, func(source string) connector.Source { return l.job.sources[source] })
 	case o.keepsPast():
-		columns, err := l.columnsOf(ctx, l.fullScript.inputs[0])
+		kept, err := l.shapeOf(ctx, l.fullScript.inputs[0].object)
 		if err == nil {
-			l.shape.Schema = withFields(columns, l.pastColumns()...)
-			l.lineage = copiedFrom(o.of, columns)
+			l.shape.Schema = withFields(kept.Schema, l.pastColumns()...)
+			l.lineage = copiedFrom(o.of, kept.Schema)
 		}
 		return err
-	case o.mv.Func != nil:
+	case o.mv.Func != nil || o.kind == KindAnalyzer:
 		if l.previous != nil {
 			l.shape = l.previous.Shape // only running it would tell more
 		}
@@ -117,7 +167,7 @@ func (l *load) compileScripts(ctx context.Context) error {
 
 // compile describes a script. Own holds the MV's columns, if they are known.
 func (l *load) compile(ctx context.Context, s script, own *arrow.Schema) (connector.Shape, error) {
-	q := connector.Query{SQL: s.sql, Schema: l.object.schema, Variables: l.variables()}
+	q := connector.Query{SQL: s.sql, Schema: l.object.schema, Variables: l.variables(), Inputs: slices.Clone(s.views)}
 	for _, ref := range s.inputs {
 		columns, err := l.columnsOf(ctx, ref)
 		if l.object.is(ref.object) && l.full && own != nil {
@@ -133,25 +183,44 @@ func (l *load) compile(ctx context.Context, s script, own *arrow.Schema) (connec
 
 var errUnknownColumns = errors.New("it cannot be compiled yet")
 
-// columnsOf returns the columns that an input will have when this load reads it.
+// columnsOf returns the columns that an input will have when this load reads it,
+// with its formulas.
 func (l *load) columnsOf(ctx context.Context, ref reference) (*arrow.Schema, error) {
-	at := slices.IndexFunc(l.after, func(other *load) bool { return other.object.is(ref.object) })
-	if at >= 0 && l.after[at].shape.Schema != nil {
-		return l.after[at].shape.Schema, nil
-	}
-	in := l.job.newInputs(l)
-	defer in.close()
-	s, err := in.latest(ctx, ref.object)
-	if errors.Is(err, storage.ErrNotFound) {
-		inJob := slices.ContainsFunc(l.job.loads, func(other *load) bool { return other.object.is(ref.object) })
-		if s, err = in.standIn(ref, err); err != nil && inJob && !l.inCycle {
-			return nil, fmt.Errorf("%w: the columns of %s are known only once that is loaded", errUnknownColumns, ref.object)
-		}
-	}
+	own, err := l.shapeOf(ctx, ref.object)
 	if err != nil {
 		return nil, err
 	}
-	return s.Schema(), nil
+	c, err := l.job.builder().Describe(ctx, ref.object, l.sees(ref.object, func(ctx context.Context, name string) (*storage.Snapshot, error) {
+		shape, err := l.shapeOf(ctx, name)
+		return standIn(shape), err
+	}))
+	switch {
+	case err == nil:
+		return c.Schema(), nil
+	case l.job.builder().Needless(ctx, ref.object, l.fullScript.text()+"\n;"+l.incrementalScript.text()):
+		return own.Schema, nil
+	}
+	return nil, fmt.Errorf("%s: %w", ref.object, err)
+}
+
+// shapeOf returns what an object will be like when this load reads it.
+func (l *load) shapeOf(ctx context.Context, name string) (storage.Shape, error) {
+	at := slices.IndexFunc(l.after, func(other *load) bool { return other.object.is(name) })
+	if at >= 0 && l.after[at].shape.Schema != nil {
+		return l.after[at].shape, nil
+	}
+	in := l.job.newInputs(l)
+	defer in.close()
+	s, err := in.latest(ctx, name)
+	if errors.Is(err, storage.ErrNotFound) {
+		if s, err = in.standIn(reference{object: name}, err); err != nil && l.job.loadOf(name) != nil && !l.inCycle {
+			return storage.Shape{}, fmt.Errorf("%w: the columns of %s are known only once that is loaded", errUnknownColumns, name)
+		}
+	}
+	if err != nil {
+		return storage.Shape{}, err
+	}
+	return s.Version.Shape, nil
 }
 
 func (l *load) noteLineage(shape connector.Shape) {

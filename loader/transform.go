@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -24,6 +25,9 @@ func (l *load) transform(ctx context.Context) error {
 	defer in.close()
 	if err := l.markInputs(ctx, in); err != nil {
 		return err
+	}
+	if l.object.kind == KindAnalyzer {
+		return l.analyze(ctx, in)
 	}
 	if l.upToDate() {
 		return errUpToDate
@@ -49,14 +53,23 @@ func (l *load) script() script {
 // markInputs opens the inputs of both scripts, since the next incremental load
 // counts its changes from what this one saw.
 func (l *load) markInputs(ctx context.Context, in *inputs) error {
-	l.definition.Inputs = map[string]inputMark{}
+	def := &l.definition
+	def.Inputs, def.Formulas = map[string]inputMark{}, map[string]string{}
+	for _, view := range slices.Concat(l.script().views, l.incrementalScript.views) {
+		def.reads = append(def.reads, l.job.objects.aliasesOf(view.Name.String())...)
+	}
 	for _, ref := range slices.Concat(l.script().inputs, l.incrementalScript.inputs) {
 		s, err := in.latest(ctx, ref.object)
-		if err != nil && !errors.Is(err, storage.ErrNotFound) {
+		if errors.Is(err, storage.ErrNotFound) || l.object.is(ref.object) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
-		if err == nil && !l.object.is(ref.object) {
-			l.definition.Inputs[strings.ToLower(ref.object)] = markOf(s)
+		def.Inputs[strings.ToLower(ref.object)] = markOf(s)
+		def.reads = append(append(def.reads, ref.object), l.job.objects.aliasesOf(l.job.objects.named(ref.name))...)
+		if err := l.markFormulas(ctx, in, ref.object, s); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -71,11 +84,11 @@ func (l *load) upToDate() bool {
 		return false
 	}
 	for name, mark := range l.definition.Inputs {
-		if l.saved.Inputs[name] != mark {
+		if l.saved.Inputs[name] != mark || l.saved.Formulas[name] != l.definition.Formulas[name] {
 			return false
 		}
 	}
-	return true
+	return l.object.kind != KindAnalyzer || maps.Equal(l.saved.Formulas, l.definition.Formulas)
 }
 
 func (l *load) runScript(ctx context.Context, in *inputs) error {
@@ -83,7 +96,7 @@ func (l *load) runScript(ctx context.Context, in *inputs) error {
 	if err != nil {
 		return err
 	}
-	columns, files, err := l.runQuery(ctx, engineRun{sql: l.script().sql, inputs: resolved})
+	columns, files, err := l.runQuery(ctx, engineRun{sql: l.script().sql, inputs: resolved, views: l.script().views})
 	if err != nil {
 		return err
 	}
@@ -106,6 +119,7 @@ type engineRun struct {
 	sql    string
 	schema string
 	inputs []input
+	views  []connector.Input
 
 	// aligned keeps the order of the one input, and gives it the columns
 	// fileColumn and rowColumn.
@@ -123,7 +137,7 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 	defer os.RemoveAll(scratch)
 	out := connector.Output{FileBytes: l.job.plan.FileSize, SpillFolder: scratch}
 	out.Folder, out.Prefix = l.draft.Outbox()
-	direct := reaches(l.engine(), out.Folder)
+	direct := ddm.Reaches(l.engine(), out.Folder)
 	if !direct {
 		out.Folder = scratch
 	}
@@ -147,13 +161,13 @@ const minEngineMemory = 128 << 20
 // runEngine gives the engine half of the budget, so that two scripts can run at
 // once. Out must have a SpillFolder.
 func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engineRun, variables map[string]connector.Value, out connector.Output) (result connector.Result, err error) {
-	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables}
+	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables, Inputs: slices.Clone(run.views)}
 	for _, i := range run.inputs {
-		described, err := i.forEngine(ctx, engine, out.SpillFolder)
+		described, err := i.table().Input(ctx, engine, out.SpillFolder, i.rows...)
 		if err != nil {
 			return result, err
 		}
-		if run.aligned {
+		if described.Name = i.name; run.aligned {
 			described.FileColumn, described.RowColumn = fileColumn, rowColumn
 		}
 		q.Inputs = append(q.Inputs, described)

@@ -144,6 +144,7 @@ func (j *job) loadCopy(ctx context.Context, into *storage.Lake, o *object, shape
 
 // copyOf returns a table that is read as the given one is, into its stored types.
 func copyOf(table schema.Table, shape storage.Shape) schema.Table {
+	table = withoutMapping(table)
 	table.PartitionBy, table.OverwritePartitions, table.Append = nil, false, len(shape.Key) == 0
 	table.Key, table.Columns, table.Datasets = shape.Key, slices.Clone(table.Columns), slices.Clone(table.Datasets)
 	table.History, table.Snapshots, table.Checks.MinRows = false, "", 0

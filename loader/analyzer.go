@@ -1,0 +1,70 @@
+package loader
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// analysisInputs returns all the objects on an Analyzer table's join paths.
+func (l *load) analysisInputs(ctx context.Context) (inputs []reference, err error) {
+	definitions, err := l.job.builder().Definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := ddm.AnalysisInputs(definitions, l.object.schema, l.object.analysis)
+	for _, name := range names {
+		inputs = append(inputs, l.job.objects.refer(objectName(name)))
+	}
+	return inputs, err
+}
+
+// analyze computes an Analyzer table from the join maps of the versions that it reads.
+func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
+	var names []string
+	for _, ref := range l.fullScript.inputs {
+		names = append(names, ref.name.String())
+	}
+	tables := ddm.Tables{TempDir: l.job.tempDir}
+	tables.Open = func(ctx context.Context, e *ddm.Entry) (*storage.Snapshot, error) { return in.latest(ctx, e.Table) }
+	if tables.Set, tables.Manifest, err = l.job.builder().Assemble(ctx, names, l.sees("", in.latest)); err != nil {
+		return err
+	}
+	if l.markEntries(tables.Manifest.Entries); l.upToDate() {
+		return errUpToDate
+	}
+	source := funcSource(func() schema.Batches {
+		return func(yield func(arrow.Record, error) bool) {
+			yield(ddm.Analyze(ctx, tables, l.object.schema, l.object.analysis))
+		}
+	})
+	return l.extract(ctx, func(string) connector.Source { return source })
+}
+
+// markEntries notes all that an analysis stands on beside its inputs' versions.
+func (l *load) markEntries(entries []ddm.Entry) {
+	for _, e := range entries {
+		digests := []string{e.Table}
+		for _, layer := range e.Layers {
+			digests = append(digests, layer.Digest)
+		}
+		if e.Filter != nil {
+			digests = append(digests, e.Filter.Digest)
+		}
+		for _, join := range slices.Concat(e.Joins, e.Lookups) {
+			digests = append(digests, join.Name, join.Digest)
+			l.definition.reads = append(l.definition.reads, join.Parent)
+		}
+		for _, formula := range e.Formulas {
+			l.definition.reads = append(l.definition.reads, formula.Reads...)
+		}
+		l.definition.reads = append(l.definition.reads, e.Name)
+		l.definition.Formulas[e.Name] = hash(digests)
+	}
+}
