@@ -3,8 +3,18 @@ package connector
 import (
 	"context"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"github.com/lakelift/lakelift/schema"
 )
+
+// Recaller is a [Session] whose full load depends on the load that it replaces.
+type Recaller interface {
+	// Recall is called before Describe in a full load of a table that exists and
+	// is not being reset. It gives the dataset's last state and the table's
+	// columns, only to be read.
+	Recall(state *State, columns *arrow.Schema)
+}
 
 // Finisher is a [Session] with work to do once every chunk is read, such as
 // saving a watermark or checking that no file changed meanwhile.

@@ -76,14 +76,17 @@ func (l *load) readSaved(ctx context.Context) error {
 }
 
 func (l *load) reset() bool        { return slices.ContainsFunc(l.job.plan.Reset, l.object.is) }
-func (l *load) askedForFull() bool { return l.job.plan.Mode == Full || l.reset() }
+func (l *load) askedForFull() bool { return l.job.plan.Mode == Full || l.reset() || l.recompute }
 
 // mode never picks a full load that would replace rows built up incrementally,
 // unless the job asks for one.
 func (l *load) mode() (Mode, error) {
 	table, asked := l.object.table, l.job.plan.Mode
+	if asked == Staging {
+		asked = Incremental // for the derived objects, which follow their inputs
+	}
 	switch {
-	case l.previous == nil || l.reset():
+	case l.previous == nil || l.reset() || l.recompute:
 		return Full, nil
 	case l.object.keepsPast() && l.saved.Incremental:
 		return Incremental, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // extraction is the reading of one dataset into a draft.
@@ -76,6 +77,9 @@ func (e *extraction) run(ctx context.Context) (err error) {
 	})
 	if err == nil {
 		defer func() { err = cmp.Or(err, e.session.Close()) }()
+		err = e.recall(ctx)
+	}
+	if err == nil {
 		err = restart(ctx, e.request.Logger, func() error { return e.readAll(ctx) }, func() error { return e.startOver(ctx) })
 	}
 	// Only a load that can remove no row takes an absence for nothing new.
@@ -84,6 +88,33 @@ func (e *extraction) run(ctx context.Context) (err error) {
 		e.track.note(err.Error())
 		e.description, e.yield.columns, e.harvest = connector.Description{}, nil, harvest{}
 		return nil
+	}
+	return err
+}
+
+// recall tells a session that asks for it what its full load replaces.
+func (e *extraction) recall(ctx context.Context) error {
+	recaller, ok := e.session.(connector.Recaller)
+	if !ok || !e.full || e.reset() {
+		return nil
+	}
+	lake, name, def := cmp.Or(e.job.plan.original, e.job.plan.Lake), e.object.name, e.yield.definition
+	previous, err := lake.Latest(ctx, name)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil
+	}
+	saved, savedErr := savedDefinition(ctx, lake, name)
+	if err := cmp.Or(err, savedErr); err != nil {
+		return err
+	}
+	same := slices.DeleteFunc(saved.Datasets, func(d datasetDefinition) bool { return d.Identity != def.Identity })
+	if len(same) == 0 {
+		return nil
+	}
+	at := max(slices.IndexFunc(same, func(d datasetDefinition) bool { return d.Pattern == def.Pattern }), 0)
+	state, err := lake.State(ctx, name, same[at].scope())
+	if err == nil {
+		recaller.Recall(connector.NewState(state), previous.Shape.Schema)
 	}
 	return err
 }
@@ -128,6 +159,9 @@ func (l *load) tableWithOverrides() schema.Table {
 
 func (e *extraction) readAll(ctx context.Context) error {
 	if err := e.describe(ctx); err != nil || e.request.DryRun {
+		return err
+	}
+	if err := e.checkMapping(ctx); err != nil {
 		return err
 	}
 	var chunks []connector.Chunk

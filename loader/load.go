@@ -38,6 +38,9 @@ type load struct {
 	shape      storage.Shape
 	draft      *storage.Draft
 
+	// recompute is set where a load from staging found a derived object beyond repair.
+	recompute bool
+
 	// yields hold what each dataset brought, in source order.
 	yields []*yield
 
@@ -71,6 +74,13 @@ var (
 // prepare builds the object's next version. Its transaction commits it, alone or
 // with others.
 func (l *load) prepare(ctx context.Context) error {
+	if l.job.plan.Mode == Staging {
+		return l.fromStaging(ctx)
+	}
+	return l.fromSources(ctx)
+}
+
+func (l *load) fromSources(ctx context.Context) error {
 	if err := l.begin(ctx); err != nil {
 		return err
 	}
@@ -78,6 +88,11 @@ func (l *load) prepare(ctx context.Context) error {
 		return err
 	}
 	l.track.enter(Compaction)
+	return l.compact(ctx)
+}
+
+// compact makes the version from the yields.
+func (l *load) compact(ctx context.Context) error {
 	if err := l.reshape(ctx); err != nil {
 		return err
 	}
@@ -95,17 +110,26 @@ func (l *load) prepare(ctx context.Context) error {
 		return err
 	}
 	l.draft.Add(arrived...)
-	return l.seal(ctx)
+	if err := l.storeBadRecords(ctx); err != nil {
+		return err
+	}
+	if err := l.mergeSmallFiles(ctx); err != nil {
+		return err
+	}
+	return l.conclude()
 }
 
 // produce fills the load's yields.
 func (l *load) produce(ctx context.Context) error {
-	if l.object.kind == KindTable {
-		l.track.enter(Extraction)
-		return l.extract(ctx, func(d string) connector.Source { return l.job.sources[d] })
+	if l.object.kind != KindTable {
+		l.track.enter(Transformation)
+		return l.transform(ctx)
 	}
-	l.track.enter(Transformation)
-	return l.transform(ctx)
+	l.track.enter(Extraction)
+	if err := l.extract(ctx, func(d string) connector.Source { return l.job.sources[d] }); err != nil {
+		return err
+	}
+	return l.sealExtraction(ctx)
 }
 
 func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
@@ -137,16 +161,14 @@ func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
 	return result.Files, nil
 }
 
-// seal puts into the draft what is committed beside the rows.
-func (l *load) seal(ctx context.Context) error {
+// conclude puts into the draft what is committed beside the rows.
+func (l *load) conclude() error {
 	for _, y := range l.yields {
 		l.remember(y)
 	}
-	if err := l.saveDefinition(); err != nil {
-		return err
-	}
+	l.draft.SetNeeds(l.needs())
 	l.track.update(func(r *ObjectReport) { r.FilesWritten, r.Bytes = len(l.draft.Arrived()), l.draft.BytesWritten() })
-	return l.storeBadRecords(ctx)
+	return l.saveDefinition()
 }
 
 func (l *load) engine() connector.Engine { return l.job.plan.Engine }
@@ -172,13 +194,18 @@ func (l *load) drafts() []*storage.Draft {
 }
 
 // endDrafts clears away what was not committed. A load that was cut short, and
-// not wrong, leaves its finished chunks to the next job.
+// not wrong, leaves its finished chunks to the next job. A complete extraction is
+// left for a load from staging, unless its rows were found wrong.
 func (l *load) endDrafts(ctx context.Context) {
+	wrong := slices.ContainsFunc([]error{ErrCheck, ErrNeedsFullLoad, compaction.ErrNullKey, errStagingDamaged}, func(err error) bool { return errors.Is(l.err, err) })
 	for _, d := range l.drafts() {
-		if ctx.Err() != nil || connector.IsTransient(l.err) || errors.Is(l.err, connector.ErrRestart) {
-			d.Abandon(ctx)
-		} else {
+		switch {
+		case wrong:
 			d.Discard(ctx)
+		case ctx.Err() != nil || connector.IsTransient(l.err) || errors.Is(l.err, connector.ErrRestart):
+			d.Abandon(ctx)
+		default:
+			d.Shelve(ctx)
 		}
 	}
 }

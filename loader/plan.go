@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -84,6 +86,9 @@ type LoadPlan struct {
 
 	// Logger is nil for no logging.
 	Logger *slog.Logger
+
+	// original is set where Lake only takes a copy of its tables; see [Verify].
+	original *storage.Lake
 }
 
 // Mode is the kind of load that a job asks for.
@@ -96,6 +101,11 @@ const (
 
 	// Full replaces the rows of every object that is not protected from it.
 	Full Mode = "full"
+
+	// Staging contacts no source. It commits each table's latest complete
+	// extraction if an earlier job left that uncommitted, repairs damaged files from
+	// the extracted ones, has derived objects follow, and rebuilds the DDM files.
+	Staging Mode = "staging"
 )
 
 // ErrPlan is wrapped by the error for a plan that is wrong in itself.
@@ -129,9 +139,12 @@ func (p LoadPlan) withDefaults() LoadPlan {
 // Validate reports all that is wrong with the plan, apart from its lake, without
 // any I/O. [Run] calls it. The error wraps [ErrPlan].
 func (p LoadPlan) Validate() error {
-	problems := []error{schema.Validate(p.Schemas...)}
-	if !slices.Contains([]Mode{"", Incremental, Full}, p.Mode) {
-		problems = append(problems, fmt.Errorf("unknown mode %q; use incremental or full", p.Mode))
+	problems := []error{cmp.Or(schema.Validate(p.Schemas...), ddm.Validate(p.Schemas...)), p.Upkeep.validate()}
+	if !slices.Contains([]Mode{"", Incremental, Full, Staging}, p.Mode) {
+		problems = append(problems, fmt.Errorf("unknown mode %q; use incremental, full or staging", p.Mode))
+	}
+	if p.Mode == Staging && (p.DryRun || len(p.Reset) > 0) {
+		problems = append(problems, errors.New("a load from staging contacts no source, so it can be no dry run and can reset nothing"))
 	}
 	if p.Parallel < 0 || p.Workers < 0 || p.FileSize < 0 {
 		problems = append(problems, errors.New("the numbers of parallel objects and of workers, and the file size, cannot be negative"))

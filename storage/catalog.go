@@ -70,10 +70,15 @@ func (c *Catalog) write(ctx context.Context, change func(*transaction) error) er
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("catalog: %w", err)
+		return unanswered{fmt.Errorf("catalog: %w", err)}
 	}
 	return nil
 }
+
+// unanswered is the error of a transaction that may have been committed all the same.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() error { return u.error }
 
 // statements runs SQL that is written with ? for parameters and {now} for the
 // catalog's clock, in milliseconds since 1970.
@@ -95,6 +100,25 @@ func (s statements) exec(ctx context.Context, query string, args ...any) error {
 
 func (s statements) row(ctx context.Context, query string, args ...any) *sql.Row {
 	return s.conn.QueryRowContext(ctx, s.dialect.Render(query), args...)
+}
+
+// now returns the catalog's clock.
+func (s statements) now(ctx context.Context) (millis int64, err error) {
+	if err := s.row(ctx, `SELECT {now}`).Scan(&millis); err != nil {
+		return 0, fmt.Errorf("catalog: %w", err)
+	}
+	return millis, nil
+}
+
+// scalars returns the values of a query that has one column.
+func scalars[T int64 | string](ctx context.Context, s statements, query string, args ...any) (values []T, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		var value T
+		err := rows.Scan(&value)
+		values = append(values, value)
+		return err
+	}, query, args...)
+	return values, err
 }
 
 // each calls scan for every row of a query.

@@ -2,21 +2,25 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-// changes says what a commit did to the rows. For a full load it is empty:
-// everything changed.
+// changes says what a commit did to the rows.
 type changes struct {
+	// Full says that everything changed. There are then no Arrived and no Moves.
+	Full bool `json:"full,omitempty"`
+
 	// Arrived holds the paths of the files whose rows are all new or changed.
 	Arrived []string `json:"arrived,omitempty"`
 
 	// Moves are in the order in which they happened.
 	Moves []move `json:"moves,omitempty"`
+
+	// Derived says how arrived files came from extracted ones, for a repair.
+	Derived []move `json:"derived,omitempty"`
 }
 
 // move says that a file's rows went, in order, to another from position At on,
@@ -26,6 +30,9 @@ type move struct {
 	From string `json:"from"`
 	To   string `json:"to,omitempty"` // empty if none is left
 	At   uint32 `json:"at,omitempty"`
+
+	// Converted says that the rows changed their columns' types on the way.
+	Converted bool `json:"converted,omitempty"`
 
 	// Replaced rows gave way to an arrived row of the same key.
 	Replaced []byte `json:"replaced,omitempty"`
@@ -67,28 +74,25 @@ type Changes struct {
 	// Added rows are in the later version's files, and Removed in the earlier's.
 	Added, Removed []FileRows
 
-	// Full says that a full load lies between.
+	// Full says that a full load or a restore lies between, or that the record
+	// of what happened was lost with a catalog.
 	Full bool
 }
 
 // ChangesSince returns what happened from an earlier snapshot of the same object
 // to this one.
 func (s *Snapshot) ChangesSince(ctx context.Context, earlier *Snapshot) (Changes, error) {
-	type step struct {
-		Full bool `json:"full"`
-	}
-	catalog := s.lake.catalog.statements
-	const between = ` FROM lakelift_versions WHERE object = ? AND version > ? AND version <= ? ORDER BY version`
-	args := []any{objectKey(s.Version.Object), earlier.Version.Number, s.Version.Number}
-	steps, stepsErr := records[step](ctx, catalog, `SELECT record`+between, args...)
-	all, allErr := records[changes](ctx, catalog, `SELECT changes`+between, args...)
-	if err := errors.Join(stepsErr, allErr); err != nil {
+	all, err := records[changes](ctx, s.lake.catalog.statements,
+		`SELECT record FROM lakelift_changes WHERE object = ? AND version > ? AND version <= ? ORDER BY version`,
+		objectKey(s.Version.Object), earlier.Version.Number, s.Version.Number)
+	if err != nil {
 		return Changes{}, err
 	}
 	if s.uncommitted != nil && s.Version.Number > earlier.Version.Number {
-		steps, all = append(steps, step{Full: s.Version.Full}), append(all, *s.uncommitted)
+		all = append(all, *s.uncommitted)
 	}
-	if slices.ContainsFunc(steps, func(s step) bool { return s.Full }) {
+	unbroken := s.table == earlier.table && int64(len(all)) == s.Version.Number-earlier.Version.Number
+	if !unbroken || slices.ContainsFunc(all, func(c changes) bool { return c.Full }) {
 		return Changes{Added: s.All(), Removed: earlier.All(), Full: true}, nil
 	}
 	t := newTrail(earlier.Files)

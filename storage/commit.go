@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 
 	"github.com/lakelift/lakelift/internal/delta"
@@ -37,7 +38,7 @@ func (l *Lease) Commit(ctx context.Context, drafts ...*Draft) error {
 	commits := make([]commit, len(drafts))
 	for i, d := range drafts {
 		var err error
-		if commits[i], err = d.seal(ctx); err != nil {
+		if commits[i], err = d.conclude(ctx); err != nil {
 			return err
 		}
 	}
@@ -54,7 +55,7 @@ func (l *Lease) Commit(ctx context.Context, drafts ...*Draft) error {
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !(errors.As(err, new(unanswered)) && l.holds(ctx, commits)) {
 		return err
 	}
 	var errs []error
@@ -63,13 +64,43 @@ func (l *Lease) Commit(ctx context.Context, drafts ...*Draft) error {
 		if commits[i].version != nil {
 			d.version = commits[i].version.Version
 			errs = append(errs, l.lake.publishPending(ctx, d.key()))
-			d.deleteUnused(ctx, commits[i].unused)
 		}
+		d.deleteUnused(ctx, commits[i].unused)
+		d.discardRivals(ctx)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnpublished, err)
 	}
 	return nil
+}
+
+// holds reports whether commits whose answer was lost took place. Its own
+// transaction makes it wait for the outcome of theirs.
+func (l *Lease) holds(ctx context.Context, commits []commit) (held bool) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		return true, l.lake.catalog.write(ctx, func(tx *transaction) (err error) {
+			held, err = l.applied(ctx, tx, commits)
+			return err
+		})
+	}, backoff.WithMaxTries(4))
+	return err == nil && held
+}
+
+func (l *Lease) applied(ctx context.Context, tx *transaction, commits []commit) (bool, error) {
+	for _, c := range commits {
+		if c.version != nil {
+			found, err := versions(ctx, tx.statements, `WHERE v.object = ? AND v.version = ?`, c.object, c.version.Number)
+			return len(found) == 1 && found[0].CommitID == c.version.CommitID, err
+		}
+	}
+	// Only state advanced, and while the lease holds nobody else can have done that.
+	if len(commits) == 0 || l.fence(ctx, tx.statements) != nil {
+		return false, nil
+	}
+	current, err := revision(ctx, tx.statements, commits[0].object)
+	return current > commits[0].draft.Revision, err
 }
 
 // Changed reports whether committing the draft adds a version.
@@ -88,20 +119,18 @@ func (s Shape) equal(other Shape) bool {
 		s.Comment == other.Comment && maps.Equal(s.Properties, other.Properties)
 }
 
-func (d *Draft) seal(ctx context.Context) (commit, error) {
+func (d *Draft) conclude(ctx context.Context) (commit, error) {
 	c := commit{object: d.key(), draft: d.record, state: d.state}
 	if !d.Changed() {
-		if len(d.written) == 0 {
-			return c, nil
-		}
-		// Nothing can come to need these files, whether or not the commit works.
-		return c, d.lease.sweep(ctx, d.record, nil)
+		c.unused = d.written
+		return c, nil
 	}
 	if err := d.lease.lake.checkUnwritten(ctx, d.record.Root, d.record.Number); err != nil {
 		return c, err
 	}
 	live := slices.Concat(d.stored, d.arrived)
 	c.added, c.removed, c.unused = except(live, d.baseline), except(d.baseline, live), except(d.written, live)
+	c.changes = changes{Full: d.record.Full, Derived: d.derived}
 	if !d.record.Full {
 		c.changes.Moves = d.moves
 		for _, file := range d.arrived {
@@ -127,7 +156,7 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 		return nil, err
 	}
 	r := &versionRecord{
-		Version:     Version{Object: d.spec.Object, Number: d.record.Number, Job: d.spec.Job, Full: d.record.Full, Files: len(live)},
+		Version:     Version{Object: d.spec.Object, Number: d.record.Number, Job: d.spec.Job, Full: d.record.Full, Restored: d.restored, Files: len(live)},
 		StoredShape: d.shape, Columns: columns,
 		CommitID: uuid.NewString(), Root: d.record.Root, TableID: uuid.NewString(), Created: time.Now().UTC(),
 		Previous: -1, Generation: d.record.Generation, Offset: d.record.Offset, Reshaped: true,
@@ -140,7 +169,7 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 	if base := d.base; base != nil {
 		r.Object, r.TableID, r.Created, r.Protocol, r.Previous = base.Object, base.TableID, base.Created, base.Protocol, base.Number
 		r.Reshaped = !d.shape.equal(base.Shape)
-		r.ColumnsAdded = !r.Full && d.shape.Schema.NumFields() > base.Shape.Schema.NumFields()
+		r.ColumnsAdded = !r.Full && d.shape.Schema.NumFields() > base.Shape.Schema.NumFields() || r.Restored != nil && r.Reshaped
 	}
 	if d.foreign != nil {
 		r.Overruled, r.Protocol, r.Reshaped = &d.foreign.files, d.foreign.protocol, true
@@ -178,9 +207,9 @@ func (tx *transaction) apply(ctx context.Context, c commit) error {
 }
 
 func (tx *transaction) addVersion(ctx context.Context, c commit) error {
-	var now int64
-	if err := tx.row(ctx, `SELECT {now}`).Scan(&now); err != nil {
-		return fmt.Errorf("catalog: %w", err)
+	now, err := tx.now(ctx)
+	if err != nil {
+		return err
 	}
 	c.version.Time = time.UnixMilli(now).UTC()
 	number := c.version.Number
@@ -190,17 +219,26 @@ func (tx *transaction) addVersion(ctx context.Context, c commit) error {
 			return err
 		}
 	}
+	if err := tx.exec(ctx, `INSERT INTO lakelift_pending (object, version) VALUES (?, ?)`, c.object, number); err != nil {
+		return err
+	}
+	err = tx.exec(ctx, `INSERT INTO lakelift_changes (object, version, record) VALUES (?, ?, ?)`, c.object, number, asJSON(c.changes))
+	if err != nil {
+		return err
+	}
+	return tx.saveVersion(ctx, c)
+}
+
+func (tx *transaction) saveVersion(ctx context.Context, c commit) error {
+	number := c.version.Number
 	if c.version.Full {
 		if err := tx.exec(ctx, `UPDATE lakelift_state SET removed = ? WHERE object = ? AND removed = ?`, number, c.object, never); err != nil {
 			return err
 		}
 	}
-	err := tx.exec(ctx, `INSERT INTO lakelift_versions (object, version, record, changes) VALUES (?, ?, ?, ?)`,
-		c.object, number, asJSON(c.version), asJSON(c.changes))
+	err := tx.exec(ctx, `INSERT INTO lakelift_versions (object, version, committed, record) VALUES (?, ?, ?, ?)`,
+		c.object, number, c.version.Time.UnixMilli(), asJSON(c.version))
 	if err != nil {
-		return err
-	}
-	if err := tx.exec(ctx, `INSERT INTO lakelift_pending (object, version) VALUES (?, ?)`, c.object, number); err != nil {
 		return err
 	}
 	return tx.saveFiles(ctx, c)
@@ -220,7 +258,7 @@ func (tx *transaction) saveFiles(ctx context.Context, c commit) error {
 	for i, file := range c.added {
 		rows = append(rows, []any{c.object, never, digest(file.Path), number, i, asJSON(file)})
 	}
-	// Unused files are in no version, but are on record as ours to clean up.
+	// Unused files are in no version. They count as having left with this one.
 	for i, file := range c.unused {
 		rows = append(rows, []any{c.object, number, digest(file.Path), number, i, asJSON(file)})
 	}

@@ -54,6 +54,8 @@ type Draft struct {
 
 	// attempt keeps file names apart when a draft is resumed.
 	attempt     string
+	rivals      []draftRecord // sealed drafts of earlier jobs, which this one may supersede
+	restored    *int64        // the version that it brings back
 	interrupted bool
 	committed   bool
 	version     Version
@@ -65,6 +67,8 @@ type Draft struct {
 	written  []File          // every file that the draft made
 	retained map[string]bool // paths of those that outlive the commit outside the version
 	moves    []move          // of the stored rows
+	derived  []move          // of the arrived rows
+	sealed   *sealRecord
 	state    stateEntries
 	finished []FinishedChunk
 	sequence int
@@ -94,10 +98,28 @@ func shortID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // Draft begins the next version of one of the leased objects, and clears away
 // the drafts that dead jobs left for it. End it with [Lease.Commit],
-// [Draft.Discard] or [Draft.Abandon].
+// [Draft.Discard], [Draft.Shelve] or [Draft.Abandon].
 func (l *Lease) Draft(ctx context.Context, spec DraftSpec) (*Draft, error) {
-	if !slices.Contains(l.objects, objectKey(spec.Object)) {
-		return nil, fmt.Errorf("%s is not leased", spec.Object)
+	d, err := l.newDraft(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	resumed, err := d.takeOver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if resumed {
+		return d, nil
+	}
+	return d, l.write(ctx, func(tx *transaction) error {
+		return tx.exec(ctx, `INSERT INTO lakelift_drafts (object, id, touched, record) VALUES (?, ?, {now}, ?)`, d.key(), d.record.ID, asJSON(d.record))
+	})
+}
+
+// newDraft returns a draft that the catalog does not know yet.
+func (l *Lease) newDraft(ctx context.Context, spec DraftSpec) (*Draft, error) {
+	if err := l.checkHolds(spec.Object); err != nil {
+		return nil, err
 	}
 	if spec.FileSize <= 0 {
 		spec.FileSize = DefaultFileSize
@@ -109,16 +131,12 @@ func (l *Lease) Draft(ctx context.Context, spec DraftSpec) (*Draft, error) {
 	if err := d.readBase(ctx); err != nil {
 		return nil, err
 	}
-	if err := d.checkLog(ctx); err != nil {
-		return nil, err
+	if d.base == nil {
+		if _, err := l.finishDrops(ctx, d.key()); err != nil {
+			return nil, err
+		}
 	}
-	if resumed, err := d.takeOver(ctx); err != nil || resumed {
-		return d, err
-	}
-	err := l.write(ctx, func(tx *transaction) error {
-		return tx.exec(ctx, `INSERT INTO lakelift_drafts (object, id, record) VALUES (?, ?, ?)`, d.key(), d.record.ID, asJSON(d.record))
-	})
-	return d, err
+	return d, d.checkLog(ctx)
 }
 
 func (d *Draft) key() string { return objectKey(d.spec.Object) }
@@ -245,16 +263,16 @@ func (d *Draft) View(columns *arrow.Schema) *Snapshot {
 func (d *Draft) Snapshot() (*Snapshot, error) {
 	s := d.View(nil)
 	if !d.Changed() {
-		s.Version, s.Files = d.base.Version, d.baseline
+		s.Version, s.Files, s.table = d.base.Version, d.baseline, d.base.TableID
 		return s, nil
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s.Files, s.uncommitted = slices.Concat(d.stored, d.arrived), &changes{Moves: d.moves}
+	s.Files, s.uncommitted = slices.Concat(d.stored, d.arrived), &changes{Full: d.record.Full, Moves: d.moves}
 	next, err := d.nextVersion(s.Files)
 	if err != nil {
 		return nil, err
 	}
-	s.Version = next.Version
+	s.Version, s.table = next.Version, next.TableID
 	return s, nil
 }

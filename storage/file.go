@@ -13,6 +13,9 @@ import (
 // never is the version in which a file or state entry that still holds is removed.
 const never = math.MaxInt64
 
+// datasetTag is the tag of a Delta add action that holds [File.Dataset].
+const datasetTag = "lakelift.dataset"
+
 // File is one Parquet file of a table. It never changes.
 type File struct {
 	// Path is relative to the table's folder, with slashes.
@@ -46,7 +49,7 @@ func deltaFiles(files []File) []delta.File {
 	for i, f := range files {
 		all[i] = delta.File{
 			Path: f.Path, Partition: f.Partition, Bytes: f.Bytes, Rows: f.Rows, Modified: f.Modified, Stats: f.Stats,
-			Tags: map[string]string{"lakelift.dataset": fmt.Sprint(f.Dataset)},
+			Tags: map[string]string{datasetTag: fmt.Sprint(f.Dataset)},
 		}
 	}
 	return all

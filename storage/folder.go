@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -79,10 +81,9 @@ func (f *Folder) put(ctx context.Context, name string, data []byte, place func(f
 	if err := w.Close(); err != nil {
 		return err
 	}
-	if err := place(f.Location(temp), f.Location(name)); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(f.Location(name)))
+	// Whoever took the name first may have died before making it durable.
+	err = place(f.Location(temp), f.Location(name))
+	return cmp.Or(syncDir(filepath.Dir(f.Location(name))), err)
 }
 
 // Open implements [Store].
@@ -184,6 +185,26 @@ func syncDir(dir string) error {
 		return err
 	}
 	return errors.Join(d.Sync(), d.Close())
+}
+
+// pruneFolders removes the empty folders at and below root, where the store has
+// folders, that done says nobody is about to write in.
+func pruneFolders(store Store, root string, done func(name string) bool) {
+	dir := store.Location(root)
+	if !filepath.IsAbs(dir) {
+		return
+	}
+	var found []string
+	// A folder that cannot be read or removed does no harm by staying.
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && done(name) {
+			found = append(found, name)
+		}
+		return ignoreMissing(err)
+	})
+	for _, name := range slices.Backward(found) {
+		_ = os.Remove(filepath.Join(dir, filepath.FromSlash(name)))
+	}
 }
 
 func ignoreMissing(err error) error {

@@ -45,7 +45,7 @@ func (l *Lake) pair(ctx context.Context) error {
 		return fmt.Errorf("%w: the lake has format %d and the catalog %d, and this release knows %d; upgrade Lakelift",
 			ErrForeign, theirs.Format, ours.Format, formatVersion)
 	case theirs.ID != ours.ID:
-		return fmt.Errorf("%w: lake %s was written with another catalog; open it with that one, or restore it from a backup",
+		return fmt.Errorf("%w: lake %s was written with another catalog; open it with that one or, if that is lost, rebuild the catalog",
 			ErrForeign, theirs.ID)
 	case paired:
 		return nil

@@ -29,6 +29,7 @@ type Lake struct {
 	store   Store
 	catalog *Catalog
 	log     *slog.Logger
+	rebuild bool
 }
 
 // Option changes how a lake is opened.
@@ -82,6 +83,11 @@ func (l *Lake) open(ctx context.Context, dir string) error {
 	}
 	if err := l.catalog.migrate(ctx); err != nil {
 		return fmt.Errorf("catalog: %w", err)
+	}
+	if l.rebuild {
+		if err := l.rebuildCatalog(ctx); err != nil {
+			return fmt.Errorf("rebuild the catalog: %w", err)
+		}
 	}
 	return l.pair(ctx)
 }

@@ -13,6 +13,21 @@ const (
 
 var objectName = regexp.MustCompile(`^([\pL][\pL\pN_$]*)\.([\pL][\pL\pN_$]*)$`)
 
+// Names that only Lakelift gives. They are relative to a table's folder.
+var (
+	// dataName captures the id of the draft that wrote a file, be it through an
+	// engine, which may have left a scratch folder.
+	dataName = regexp.MustCompile(`^(?:\d+|_rewritten)/\d+/(?:[^/]+/)*?part-([a-z2-7]{12})-[a-z2-7]{4}-\d{5,}(?:(?:-\d[^/]*)?\.parquet|-scratch-\d+/.+)$`)
+
+	// loadFolder captures a generation, or _rewritten, and the number below it.
+	loadFolder = regexp.MustCompile(`^(\d+|_rewritten)(?:/(\d+)(?:/.*)?)?$`)
+
+	tempName = regexp.MustCompile(`^(?:_delta_log/|_lakelift/)?\.tmp-[A-Z2-7]{26}$`)
+)
+
+// stateName names the file that holds the state as of a checkpoint.
+func stateName(version int64) string { return fmt.Sprintf("%s/%020d.json", stateDir, version) }
+
 // objectKey is how the catalog knows an object, whatever its letter case.
 func objectKey(name string) string { return strings.ToLower(name) }
 

@@ -80,6 +80,10 @@ func (l *Lease) wait(ctx context.Context, waiting func()) error {
 func (l *Lease) take(ctx context.Context) error {
 	me := thisProcess()
 	return l.lake.catalog.write(ctx, func(tx *transaction) error {
+		now, err := tx.now(ctx)
+		if err != nil {
+			return err
+		}
 		var rows [][]any
 		for _, object := range l.objects {
 			var other process
@@ -91,15 +95,12 @@ func (l *Lease) take(ctx context.Context) error {
 			if err != nil && !errors.Is(err, sql.ErrNoRows) {
 				return fmt.Errorf("catalog: %w", err)
 			}
-			rows = append(rows, []any{object, l.holder, me.machine, me.pid, 0})
+			rows = append(rows, []any{object, l.holder, me.machine, me.pid, now, now + leaseTerm.Milliseconds()})
 		}
 		if err := tx.execIn(ctx, `DELETE FROM lakelift_leases WHERE object IN`, l.objects); err != nil {
 			return err
 		}
-		if err := tx.insert(ctx, `lakelift_leases (object, holder, machine, pid, expires)`, rows); err != nil {
-			return err
-		}
-		return l.extend(ctx, tx)
+		return tx.insert(ctx, `lakelift_leases (object, holder, machine, pid, taken, expires)`, rows)
 	})
 }
 
@@ -114,6 +115,13 @@ func (l *Lease) renew(ctx context.Context) {
 	} else if err != nil && ctx.Err() == nil {
 		l.lake.log.WarnContext(ctx, "lease not renewed", "objects", l.objects, "error", err)
 	}
+}
+
+func (l *Lease) checkHolds(object string) error {
+	if !slices.Contains(l.objects, objectKey(object)) {
+		return fmt.Errorf("%s is not leased", object)
+	}
+	return nil
 }
 
 // fence returns [ErrLeaseLost] if somebody has taken one of the objects since.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/lakelift/lakelift/internal/delta"
@@ -13,6 +12,9 @@ import (
 
 // checkpointInterval is how many log entries a reader replays at most.
 const checkpointInterval = 10
+
+// provenanceKey is the field of commitInfo that holds an entry's provenance.
+const provenanceKey = "lakelift"
 
 // provenance is what a log entry, or the file beside a checkpoint, holds so
 // that a lost catalog can be rebuilt.
@@ -24,12 +26,15 @@ type provenance struct {
 // publishPending writes the log entries that an object's commits still lack. It
 // is safe for anyone to call at any time: each entry has one possible content.
 func (l *Lake) publishPending(ctx context.Context, object string) error {
-	pending, err := versions(ctx, l.catalog.statements,
-		`JOIN lakelift_pending p ON p.object = v.object AND p.version = v.version WHERE v.object = ? ORDER BY v.version`, object)
+	pending, err := scalars[int64](ctx, l.catalog.statements, `SELECT version FROM lakelift_pending WHERE object = ? ORDER BY version`, object)
 	if err != nil {
 		return err
 	}
-	for _, r := range pending {
+	for _, number := range pending {
+		r, err := version(ctx, l.catalog.statements, object, number)
+		if err != nil {
+			return err
+		}
 		if err := l.publish(ctx, r); err != nil {
 			return err
 		}
@@ -74,25 +79,29 @@ func (l *Lake) logEntry(ctx context.Context, r *versionRecord) (delta.Entry, err
 	if err := errors.Join(addedErr, removedErr, stateErr, infoErr); err != nil {
 		return delta.Entry{}, err
 	}
+	var live []File
+	if r.Overruled != nil || r.ColumnsAdded {
+		var err error
+		if live, err = liveFiles(ctx, catalog, r); err != nil {
+			return delta.Entry{}, err
+		}
+	}
 	if r.Overruled != nil {
-		removed = *r.Overruled
+		// The other program may have removed any file, so all are added.
+		added, removed = live, except(*r.Overruled, live)
 	}
 	entry := delta.Entry{
 		Version: r.Number, CommitID: r.CommitID, Time: r.Time, Operation: "WRITE",
 		Table: r.table(), TableChanged: r.Reshaped, Previous: r.Protocol,
 		Add: deltaFiles(added), Remove: deltaFiles(removed),
-		Info: map[string]json.RawMessage{"lakelift": info},
+		Info: map[string]json.RawMessage{provenanceKey: info},
 	}
-	if !r.Full && len(removed) > 0 {
+	if r.Restored != nil {
+		entry.Operation = "RESTORE"
+	} else if !r.Full && len(removed) > 0 {
 		entry.Operation = "MERGE"
 	}
-	if r.ColumnsAdded {
-		live, err := liveFiles(ctx, catalog, r)
-		if err != nil {
-			return delta.Entry{}, err
-		}
-		entry.Restate = deltaFiles(except(live, added))
-	}
+	entry.Restate = deltaFiles(except(live, added))
 	return entry, nil
 }
 
@@ -108,7 +117,7 @@ func (l *Lake) checkpoint(ctx context.Context, r *versionRecord) error {
 	if err != nil {
 		return err
 	}
-	if err := l.putOnce(ctx, fmt.Sprintf("%s/%s/%020d.json", r.Root, stateDir, r.Number), saved); err != nil {
+	if err := l.putOnce(ctx, r.Root+"/"+stateName(r.Number), saved); err != nil {
 		return err
 	}
 	if err := l.putOnce(ctx, r.Root+"/"+delta.CheckpointName(r.Number), parquet.Bytes()); err != nil {

@@ -17,6 +17,18 @@ import (
 // in drop. That is file itself if none is dropped, and otherwise a new file in
 // _rewritten; if all are dropped, it has no rows and does not exist.
 func (d *Draft) Without(ctx context.Context, file File, drop *roaring.Bitmap) (File, error) {
+	rest, err := d.without(ctx, file, drop)
+	if err != nil || rest.Path == file.Path || rest.Rows == 0 {
+		return rest, err
+	}
+	derived, err := newMove(file, rest, drop, roaring.New())
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.derived = append(d.derived, derived)
+	return rest, err
+}
+
+func (d *Draft) without(ctx context.Context, file File, drop *roaring.Bitmap) (File, error) {
 	switch int64(drop.GetCardinality()) {
 	case 0:
 		return file, nil
@@ -55,7 +67,7 @@ func (w interruptible) Write(p []byte) (int, error) {
 // Remove takes rows out of a stored file: those that an arrived row replaces,
 // and those whose key leaves the table.
 func (d *Draft) Remove(ctx context.Context, file File, replaced, deleted *roaring.Bitmap) error {
-	rest, err := d.Without(ctx, file, roaring.Or(replaced, deleted))
+	rest, err := d.without(ctx, file, roaring.Or(replaced, deleted))
 	if err != nil || rest.Path == file.Path {
 		return err
 	}
@@ -86,7 +98,58 @@ func replaceFile(files []File, old, replacement File) []File {
 // the same order, and returns the new file. It takes the old one's place if that
 // was part of the version.
 func (d *Draft) Restate(ctx context.Context, file File, schema *arrow.Schema, batches iter.Seq2[arrow.Record, error]) (File, error) {
-	w := &Writer{draft: d, schema: schema, dir: d.record.rewrittenDir(), like: file, limit: math.MaxInt64}
+	restated, err := d.rewrite(ctx, file, schema, batches)
+	if err != nil {
+		return File{}, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.ContainsFunc(d.stored, func(f File) bool { return f.Path == file.Path }) {
+		d.moves = append(d.moves, move{From: file.Path, To: restated.Path, Converted: true})
+	}
+	d.stored = replaceFile(d.stored, file, restated)
+	d.arrived = replaceFile(d.arrived, file, restated)
+	return restated, nil
+}
+
+// Merge writes some stored files as one, which takes their place. They must be
+// of one dataset and partition, and hold the same columns. No row changes.
+func (d *Draft) Merge(ctx context.Context, files []File) error {
+	whole, held := files[0], d.heldColumns(files[0])
+	for _, file := range files[1:] {
+		whole.Rows += file.Rows
+	}
+	merged, err := d.rewrite(ctx, whole, held, d.Read(ctx, held, AllRows(files...)...))
+	if err == nil {
+		d.moveInto(merged, files...)
+	}
+	return err
+}
+
+// moveInto puts a file in the place of the stored files whose rows it holds, in order.
+func (d *Draft) moveInto(to File, from ...File) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var at int64
+	for _, file := range from {
+		d.moves = append(d.moves, move{From: file.Path, To: to.Path, At: uint32(at)})
+		at += file.Rows
+	}
+	d.stored = except(replaceFile(d.stored, from[0], to), from)
+}
+
+// heldColumns returns those of the draft's columns that a file holds.
+func (d *Draft) heldColumns(file File) *arrow.Schema {
+	return arrow.NewSchema(slices.DeleteFunc(d.Shape().Schema.Fields(), func(f arrow.Field) bool {
+		_, held := file.Stats[f.Name]
+		return !held
+	}), nil)
+}
+
+// rewrite writes batches as one file in _rewritten, which has the dataset, the
+// partition and the number of rows of like.
+func (d *Draft) rewrite(ctx context.Context, like File, schema *arrow.Schema, batches iter.Seq2[arrow.Record, error]) (File, error) {
+	w := &Writer{draft: d, schema: schema, dir: d.record.rewrittenDir(), like: like, limit: math.MaxInt64}
 	defer w.Abort()
 	for rows, err := range batches {
 		if err == nil {
@@ -100,15 +163,8 @@ func (d *Draft) Restate(ctx context.Context, file File, schema *arrow.Schema, ba
 	if err != nil {
 		return File{}, err
 	}
-	if len(written) != 1 || written[0].Rows != file.Rows {
-		return File{}, fmt.Errorf("%s: written again with another number of rows", file.Path)
+	if len(written) != 1 || written[0].Rows != like.Rows {
+		return File{}, fmt.Errorf("%s: written again with another number of rows", like.Path)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if slices.ContainsFunc(d.stored, func(f File) bool { return f.Path == file.Path }) {
-		d.moves = append(d.moves, move{From: file.Path, To: written[0].Path})
-	}
-	d.stored = replaceFile(d.stored, file, written[0])
-	d.arrived = replaceFile(d.arrived, file, written[0])
 	return written[0], nil
 }

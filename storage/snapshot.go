@@ -34,6 +34,7 @@ type Snapshot struct {
 
 	lake  *Lake
 	root  string
+	table string // the Delta table's id, which a name that is used again does not keep
 	close func() error
 
 	// uncommitted is set in the snapshot of a draft.
@@ -67,7 +68,7 @@ func (l *Lake) snapshot(ctx context.Context, object string, number int64) (*Snap
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Version: record.Version, lake: l, root: record.Root, close: l.keepPinned(ctx, holder)}
+	s := &Snapshot{Version: record.Version, lake: l, root: record.Root, table: record.TableID, close: l.keepPinned(ctx, holder)}
 	if s.Files, err = liveFiles(ctx, l.catalog.statements, record); err != nil {
 		_ = s.Close() // a pin that stays expires
 		return nil, err

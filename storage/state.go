@@ -1,10 +1,15 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // stateEntries holds entries by scope, then by name. Among changes, an empty
@@ -16,6 +21,44 @@ func (e stateEntries) set(scope, name, value string) {
 		e[scope] = map[string]string{}
 	}
 	e[scope][name] = value
+}
+
+// binaryPrefix marks text that JSON would bend, being no UTF-8, in base64. The
+// name of a file that was loaded may be such.
+const binaryPrefix = "base64:"
+
+func (e stateEntries) MarshalJSON() ([]byte, error) {
+	return json.Marshal(respell(e, func(text string) string {
+		if utf8.ValidString(text) && !strings.HasPrefix(text, binaryPrefix) {
+			return text
+		}
+		return binaryPrefix + base64.StdEncoding.EncodeToString([]byte(text))
+	}))
+}
+
+func (e *stateEntries) UnmarshalJSON(data []byte) error {
+	var spelt map[string]map[string]string
+	err := json.Unmarshal(data, &spelt)
+	*e = respell(spelt, func(text string) string {
+		encoded, binary := strings.CutPrefix(text, binaryPrefix)
+		if !binary {
+			return text
+		}
+		decoded, decodeErr := base64.StdEncoding.DecodeString(encoded)
+		err = cmp.Or(err, decodeErr)
+		return string(decoded)
+	})
+	return err
+}
+
+func respell(scopes map[string]map[string]string, spell func(string) string) map[string]map[string]string {
+	spelt := stateEntries{}
+	for scope, entries := range scopes {
+		for name, value := range entries {
+			spelt.set(scope, spell(name), spell(value))
+		}
+	}
+	return spelt
 }
 
 // State returns the entries that an object's commits have saved under scope.

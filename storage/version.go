@@ -27,6 +27,9 @@ type Version struct {
 	// Full says that it replaced all the rows.
 	Full bool `json:"full,omitempty"`
 
+	// Restored is the number of the version that it brought back, if it did.
+	Restored *int64 `json:"restored,omitempty"`
+
 	Shape Shape `json:"-"`
 
 	// Rows, Files and Bytes measure the whole version.
@@ -99,12 +102,20 @@ func versions(ctx context.Context, s statements, clauses string, args ...any) ([
 		return nil, err
 	}
 	for _, r := range all {
-		r.Shape = r.StoredShape
-		if r.Shape.Schema, err = delta.UnmarshalSchema(r.Columns); err != nil {
-			return nil, fmt.Errorf("catalog: %s version %d: %w", r.Object, r.Number, err)
+		if err := r.readShape(); err != nil {
+			return nil, fmt.Errorf("catalog: %w", err)
 		}
 	}
 	return all, nil
+}
+
+// readShape completes a record that was decoded.
+func (r *versionRecord) readShape() (err error) {
+	r.Shape = r.StoredShape
+	if r.Shape.Schema, err = delta.UnmarshalSchema(r.Columns); err != nil {
+		return fmt.Errorf("%s version %d: %w", r.Object, r.Number, err)
+	}
+	return nil
 }
 
 const latestVersions = `JOIN lakelift_objects o ON o.object = v.object AND o.version = v.version `
@@ -141,7 +152,7 @@ func (l *Lake) Latest(ctx context.Context, object string) (Version, error) {
 	return r.Version, nil
 }
 
-// History returns an object's versions, oldest first.
+// History returns an object's versions that are kept, oldest first.
 func (l *Lake) History(ctx context.Context, object string) ([]Version, error) {
 	return public(versions(ctx, l.catalog.statements, `WHERE v.object = ? ORDER BY v.version`, objectKey(object)))
 }

@@ -15,10 +15,18 @@ CREATE TABLE IF NOT EXISTS lakelift_objects (
 ) {options};
 
 CREATE TABLE IF NOT EXISTS lakelift_versions (
+    object    {name} NOT NULL,
+    version   BIGINT NOT NULL,
+    committed BIGINT NOT NULL,
+    record    {text} NOT NULL,
+    PRIMARY KEY (object, version)
+) {options};
+
+-- What each version did to the rows. It is kept as long as an earlier version is.
+CREATE TABLE IF NOT EXISTS lakelift_changes (
     object  {name} NOT NULL,
     version BIGINT NOT NULL,
     record  {text} NOT NULL,
-    changes {text} NOT NULL,
     PRIMARY KEY (object, version)
 ) {options};
 
@@ -58,6 +66,7 @@ CREATE TABLE IF NOT EXISTS lakelift_leases (
     holder  {name} NOT NULL,
     machine {name} NOT NULL,
     pid     BIGINT NOT NULL,
+    taken   BIGINT NOT NULL,
     expires BIGINT NOT NULL
 ) {options};
 
@@ -69,6 +78,21 @@ CREATE TABLE IF NOT EXISTS lakelift_pins (
 ) {options};
 
 CREATE TABLE IF NOT EXISTS lakelift_drafts (
+    object  {name} NOT NULL,
+    id      {name} NOT NULL,
+    touched BIGINT NOT NULL,
+    record  {text} NOT NULL,
+    PRIMARY KEY (object, id)
+) {options};
+
+-- The drafts whose extraction is complete, for a load from staging.
+CREATE TABLE IF NOT EXISTS lakelift_seals (
+    draft  {name} NOT NULL PRIMARY KEY,
+    record {text} NOT NULL
+) {options};
+
+-- Dropped tables that still have files. Their pins bear the id as their object.
+CREATE TABLE IF NOT EXISTS lakelift_drops (
     object {name} NOT NULL,
     id     {name} NOT NULL,
     record {text} NOT NULL,

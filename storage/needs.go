@@ -1,0 +1,45 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// Needs are saved as an entry of state, and so are versioned, restored and
+// rebuilt with the rest.
+const (
+	needsScope = "lake"
+	needsEntry = "needs"
+)
+
+// Needs is what an object's next load reads beside its rows. Cleanup keeps it,
+// whatever the retention.
+type Needs struct {
+	// Files are paths in the object's own folder.
+	Files []string `json:"files,omitempty"`
+
+	// Versions are those of other objects, by name, that it counts changes from.
+	Versions map[string]int64 `json:"versions,omitempty"`
+}
+
+// SetNeeds replaces the object's needs as of the commit.
+func (d *Draft) SetNeeds(needs Needs) {
+	var data []byte
+	if len(needs.Files)+len(needs.Versions) > 0 {
+		data, _ = json.Marshal(needs) // text and numbers always marshal
+	}
+	d.SetState(needsScope, map[string]string{needsEntry: string(data)})
+}
+
+// neededVersions returns the versions that other objects need, by object.
+func neededVersions(ctx context.Context, s statements) (map[string][]int64, error) {
+	all, err := records[Needs](ctx, s, `SELECT value FROM lakelift_state
+		WHERE object IN (SELECT object FROM lakelift_objects) AND removed = ? AND scope = ?`, never, needsScope)
+	needed := map[string][]int64{}
+	for _, needs := range all {
+		for object, number := range needs.Versions {
+			needed[objectKey(object)] = append(needed[objectKey(object)], number)
+		}
+	}
+	return needed, err
+}

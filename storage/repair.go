@@ -1,0 +1,189 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/parquetio"
+)
+
+// ErrBeyondRepair says that a file is damaged or missing, and that the extracted
+// files which its rows came from are gone.
+var ErrBeyondRepair = errors.New("the extracted files that it could be repaired from are gone")
+
+// Check reads all of a file of the table, or of one that the draft wrote.
+func (d *Draft) Check(ctx context.Context, file File) error {
+	r, err := d.Open(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := readThrough(ctx, r); err != nil {
+		return fmt.Errorf("%s: %w", d.FileLocation(file), err)
+	}
+	return nil
+}
+
+func readThrough(ctx context.Context, r *FileReader) error {
+	_, err := r.read(ctx, FileRows{}, r.Schema(), func(arrow.Record, error) bool { return true })
+	return err
+}
+
+// IsDamaged reports whether an error says that a file is damaged or missing, and
+// not merely out of reach.
+func IsDamaged(err error) bool {
+	return errors.Is(err, parquetio.ErrDamaged) || errors.Is(err, fs.ErrNotExist)
+}
+
+// Repair checks the stored files. It writes each one that is damaged or missing
+// again, under a new name, from the files that it was made of, and returns the
+// old paths. No row changes.
+func (d *Draft) Repair(ctx context.Context) (repaired []string, err error) {
+	var r *repair
+	for _, file := range d.Stored() {
+		damage := d.Check(ctx, file)
+		if damage == nil {
+			continue
+		}
+		if !IsDamaged(damage) {
+			return nil, damage
+		}
+		if r == nil {
+			if r, err = d.newRepair(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if err := r.replace(ctx, file); err != nil {
+			return nil, fmt.Errorf("%w, and %w", damage, err)
+		}
+		repaired = append(repaired, file.Path)
+	}
+	return repaired, nil
+}
+
+// repair follows the record of moves backwards, to files that can be read.
+type repair struct {
+	draft *Draft
+
+	// into holds the moves by the file that they made, in the order of its rows.
+	into map[string][]move
+}
+
+func (d *Draft) newRepair(ctx context.Context) (*repair, error) {
+	all, err := records[changes](ctx, d.lease.lake.catalog.statements, `SELECT record FROM lakelift_changes WHERE object = ?`, d.key())
+	r := &repair{draft: d, into: map[string][]move{}}
+	for _, c := range all {
+		for _, m := range slices.Concat(c.Derived, c.Moves) {
+			r.into[m.To] = append(r.into[m.To], m)
+		}
+	}
+	return r, err
+}
+
+// errEnough ends a replay whose reader has stopped.
+var errEnough = errors.New("no more rows are wanted")
+
+func (r *repair) replace(ctx context.Context, file File) error {
+	held := r.draft.heldColumns(file)
+	again, err := r.draft.rewrite(ctx, file, held, func(yield func(arrow.Record, error) bool) {
+		err := r.remake(ctx, file.Path, held, false, func(rows arrow.Record) error {
+			if !yield(rows, nil) {
+				return errEnough
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if !agree(again.Stats, file.Stats) {
+		return ErrBeyondRepair
+	}
+	r.draft.moveInto(again, file)
+	return nil
+}
+
+// agree reports whether two sets of statistics could be those of the same rows.
+// Writers differ in where they cut long bounds, so those need only overlap.
+func agree(a, b parquetio.Stats) bool {
+	for name, x := range a {
+		y := b[name]
+		apart := x.Min != nil && y.Min != nil && (string(x.Max) < string(y.Min) || string(y.Max) < string(x.Min))
+		if apart || x.Nulls != y.Nulls && y.Nulls != parquetio.UnknownNulls {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
+
+// remake sends the rows that a file had, from the files that it was made of.
+// Two conversions in turn need not give what one does, so it passes only one.
+func (r *repair) remake(ctx context.Context, path string, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
+	if len(r.into[path]) == 0 {
+		return ErrBeyondRepair
+	}
+	for _, m := range r.into[path] {
+		if converted && m.Converted {
+			return ErrBeyondRepair
+		}
+		left, err := m.left()
+		if err != nil {
+			return err
+		}
+		var first int64
+		err = r.rows(ctx, m.From, want, converted || m.Converted, func(rows arrow.Record) error {
+			staying, all := FileRows{Omitted: left}.among(first, rows.NumRows())
+			if first += rows.NumRows(); !all {
+				rows = batch.Take(rows, staying)
+			}
+			return send(rows)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rows sends a file's rows, from the file itself if it is sound.
+func (r *repair) rows(ctx context.Context, path string, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
+	lake, file := r.draft.lease.lake, File{Path: path}
+	summary, err := lake.summary(ctx, r.draft.record.Root+"/"+path)
+	if file.Rows = summary.Rows; err == nil {
+		err = r.draft.Check(ctx, file)
+	}
+	if IsDamaged(err) {
+		return r.remake(ctx, path, want, converted, send)
+	}
+	if err != nil {
+		return err
+	}
+	for rows, err := range r.draft.Read(ctx, want, FileRows{File: file}) {
+		if err == nil {
+			err = send(rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// summary reads the footer of a Parquet file.
+func (l *Lake) summary(ctx context.Context, name string) (parquetio.Summary, error) {
+	r, err := l.store.Open(ctx, name)
+	if err != nil {
+		return parquetio.Summary{}, err
+	}
+	defer r.Close()
+	return summarize(r, r.Size())
+}
