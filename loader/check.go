@@ -31,14 +31,7 @@ const maxViolationSamples = 5
 // violation is the rows that break one rule, by their place in a list of files.
 type violation struct {
 	rule string
-	rows map[int]*roaring.Bitmap
-}
-
-func (v *violation) add(file int, row uint32) {
-	if v.rows[file] == nil {
-		v.rows[file] = roaring.New()
-	}
-	v.rows[file].Add(row)
+	rows places
 }
 
 // screen sets aside the rows that break a rule, if the object asks for that. It
@@ -179,18 +172,29 @@ func (l *load) violations(ctx context.Context, files []storage.File, unknown fun
 		if !column.NotNull {
 			continue
 		}
-		v, name := violation{fmt.Sprintf("not_null of column %q", column.Name), map[int]*roaring.Bitmap{}}, cmp.Or(l.column(column.Name), column.Name)
+		v, name := violation{fmt.Sprintf("not_null of column %q", column.Name), places{}}, l.nullSource(column.Name)
 		for i, file := range files {
 			if bounds, held := file.Stats[name]; unknown(i, name) || held && bounds.Nulls == 0 {
 				continue
 			}
-			if err := l.findNulls(ctx, file, name, func(row uint32) { v.add(i, row) }); err != nil {
+			if err := l.findNulls(ctx, file, name, func(row uint32) { v.rows.add(i, row) }); err != nil {
 				return nil, err
 			}
 		}
 		all = append(all, v)
 	}
 	return slices.DeleteFunc(all, func(v violation) bool { return len(v.rows) == 0 }), nil
+}
+
+// nullSource returns the column of the files that is NULL when this one is. They
+// do not hold derived partition columns yet.
+func (l *load) nullSource(column string) string {
+	for _, level := range l.partitions() {
+		if strings.EqualFold(level.Name(), column) {
+			column = level.Column
+		}
+	}
+	return cmp.Or(l.column(column), column)
 }
 
 func (l *load) findNulls(ctx context.Context, file storage.File, column string, found func(row uint32)) error {
@@ -232,13 +236,16 @@ func (l *load) brokenConditions(ctx context.Context, files []storage.File) ([]vi
 	if len(names) == 0 || len(files) == 0 {
 		return nil, nil
 	}
+	if err := l.checkConditions(ctx, names); err != nil {
+		return nil, err
+	}
 	found, err := l.queryOwn(ctx, sql, withoutColumns(l.shape.Schema, l.derivesPartition), files)
 	if err != nil {
 		return nil, err
 	}
 	all := make([]violation, len(names))
 	for i, name := range names {
-		all[i] = violation{fmt.Sprintf("check %q", name), map[int]*roaring.Bitmap{}}
+		all[i] = violation{fmt.Sprintf("check %q", name), places{}}
 	}
 	for rec, err := range found {
 		if err != nil {
@@ -248,7 +255,7 @@ func (l *load) brokenConditions(ctx context.Context, files []storage.File) ([]vi
 		for i := range all {
 			for row, broken := 0, rec.Column(2+i).(*array.Boolean); row < broken.Len(); row++ {
 				if broken.Value(row) {
-					all[i].add(int(file.Value(row)), uint32(position.Value(row)))
+					all[i].rows.add(int(file.Value(row)), uint32(position.Value(row)))
 				}
 			}
 		}

@@ -89,3 +89,44 @@ func TestCommentsAndTagsReachTheDeltaLog(t *testing.T) {
 		}
 	}
 }
+
+func TestGeneratedValuesNeverLandInAnotherRow(t *testing.T) {
+	s := newViews(t)
+	for expression, want := range map[string]string{
+		"rank() OVER (ORDER BY amount)":    "window function",
+		"(SELECT max(amount) FROM orders)": "it reads sales.orders",
+		"unnest([id, id])":                 "exactly one value",
+		"unnest(range(id - 1))":            "exactly one value", // as many values as rows
+	} {
+		s.table().Columns = []schema.Column{{Name: "made", Generated: expression}}
+		s.fails(want)
+	}
+	s.table().Columns = []schema.Column{{Name: "made", Generated: "(SELECT max(n) FROM unnest([id, amount]) AS t(n) WHERE n < 15)"}}
+	s.run()
+	s.expect("id,made", "1,10", "2,2", "3,5")
+}
+
+func TestCheckCannotSeeOnlySomeOfTheOtherRows(t *testing.T) {
+	s := newViews(t)
+	s.table().Checks.Rows = map[string]string{"unique": "(SELECT count(*) FROM orders o WHERE o.amount = orders.amount) = 1"}
+	s.fails(`check "unique": it reads sales.orders`, "in an MV")
+}
+
+func TestNotNullOnADerivedPartitionColumn(t *testing.T) {
+	s := newViews(t)
+	s.table().PartitionBy = []schema.Partition{{Column: "day", By: schema.Month}}
+	s.table().Columns = []schema.Column{{Name: "day", Type: schema.Date}, {Name: "day_month", NotNull: true}}
+	s.Set("orders", "id,day", "1,2024-05-17")
+	s.run()
+	s.Add("orders", "id,day", "2,NULL")
+	s.fails(`not_null of column "day_month" is broken by 1`)
+}
+
+func TestLoadTimeIsNoChangeToAHistory(t *testing.T) {
+	s := newViews(t)
+	s.table().History = true
+	s.table().Columns = []schema.Column{{Name: "loaded", Generated: "now()"}, {Name: "due", Generated: "loaded + INTERVAL 1 DAY"}}
+	s.run()
+	s.runFull()
+	s.expectIn("orders_history", "id", "1", "2", "3")
+}

@@ -34,19 +34,25 @@ func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`
 // enclose keeps an expression whole, even one that ends in a comment.
 func enclose(expression string) string { return "(" + expression + "\n)" }
 
-// selectGenerated returns the query of the generated columns. Each may use those
-// before it.
+// selectGenerated returns the query of the generated columns, in the order of the
+// rows. Each may use those before it.
 func (l *load) selectGenerated() string {
 	var list []string
+	order := ""
 	for _, column := range generatedColumns(l.object.table) {
 		list = append(list, enclose(column.Generated)+" AS "+quote(column.Name))
+		if hasSubquery(column.Generated) { // which may run as a join
+			order = " ORDER BY " + fileColumn + ", " + rowColumn
+		}
 	}
-	return "SELECT " + strings.Join(list, ", ") + " FROM " + quote(l.object.table.Name)
+	return "SELECT " + strings.Join(list, ", ") + ", " + rowColumn + " FROM " + quote(l.object.table.Name) + order
 }
 
 func withoutColumns(s *arrow.Schema, unwanted func(name string) bool) *arrow.Schema {
 	return arrow.NewSchema(slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return unwanted(f.Name) }), nil)
 }
+
+func isRowColumn(name string) bool { return name == rowColumn }
 
 // describeOwn compiles a query over the object's own rows.
 func (l *load) describeOwn(ctx context.Context, sql string, columns *arrow.Schema) (connector.Shape, error) {
@@ -70,13 +76,18 @@ func (l *load) withGeneratedColumns(ctx context.Context, columns *arrow.Schema) 
 	if len(generatedColumns(l.object.table)) == 0 {
 		return columns, nil
 	}
+	for _, column := range generatedColumns(l.object.table) {
+		if err := l.checkRowExpression(ctx, column.Generated); err != nil {
+			return nil, fmt.Errorf("generated column %q: %w", column.Name, err)
+		}
+	}
 	described, err := l.describeOwn(ctx, l.selectGenerated(), withoutColumns(columns, l.derived))
 	if err != nil {
 		return nil, fmt.Errorf("generated columns: %w", err)
 	}
 	l.noteLineage(described)
 	fields := columns.Fields()
-	for _, generated := range described.Columns.Fields() {
+	for _, generated := range withoutColumns(described.Columns, isRowColumn).Fields() {
 		field, err := l.fileColumn(generated, columns, false)
 		if err != nil {
 			return nil, err
@@ -110,6 +121,7 @@ func (l *load) generate(ctx context.Context, files []storage.File) error {
 		})
 		whole := withoutColumns(l.shape.Schema, func(name string) bool { return !own.HasField(name) && !l.generates(name) })
 		conform := conformer{to: whole, key: l.shape.Key}
+		computed.position = 0
 		files[i], err = l.draft.Restate(ctx, file, whole, mapBatches(l.draft.Read(ctx, own, storage.FileRows{File: file}),
 			func(rows arrow.Record) (arrow.Record, error) {
 				extended, err := computed.extend(rows)
@@ -122,14 +134,27 @@ func (l *load) generate(ctx context.Context, files []storage.File) error {
 			return err
 		}
 	}
-	return nil
+	return computed.checkEnd()
 }
+
+var errMisaligned = errors.New("a generated column must give exactly one value for each row, which unnest does not")
 
 // rowFeed hands out the rows of some batches, as many at a time as are asked for.
 type rowFeed struct {
 	next func() (arrow.Record, error, bool)
 	rows arrow.Record
 	used int
+
+	// position is that of the next row in its file. The feed's last column must
+	// agree, or values would land in the wrong rows.
+	position int64
+}
+
+func (f *rowFeed) checkEnd() error {
+	if rows, err, _ := f.next(); err != nil || rows != nil || f.rows != nil && f.used < int(f.rows.NumRows()) {
+		return cmp.Or(err, errMisaligned)
+	}
+	return nil
 }
 
 // extend returns rows with the columns of as many of the feed's beside them.
@@ -138,7 +163,7 @@ func (f *rowFeed) extend(rows arrow.Record) (_ arrow.Record, err error) {
 	for wanted := int(rows.NumRows()); wanted > 0; {
 		if f.rows == nil || f.used == int(f.rows.NumRows()) {
 			if f.rows, err, _ = f.next(); f.rows == nil || err != nil {
-				return nil, cmp.Or(err, errors.New("a generated column must give one value for each row"))
+				return nil, cmp.Or(err, errMisaligned)
 			}
 			f.used = 0
 		}
@@ -153,7 +178,15 @@ func (f *rowFeed) extend(rows arrow.Record) (_ arrow.Record, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return array.NewRecord(withFields(rows.Schema(), beside.Schema().Fields()...), slices.Concat(rows.Columns(), beside.Columns()), rows.NumRows()), nil
+	last := int(beside.NumCols()) - 1
+	for _, position := range beside.Column(last).(*array.Int64).Int64Values() {
+		if position != f.position {
+			return nil, errMisaligned
+		}
+		f.position++
+	}
+	fields := withFields(rows.Schema(), beside.Schema().Fields()[:last]...)
+	return array.NewRecord(fields, slices.Concat(rows.Columns(), beside.Columns()[:last]), rows.NumRows()), nil
 }
 
 // generateParts computes the generated columns of the rows as they were read.

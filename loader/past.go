@@ -3,6 +3,7 @@ package loader
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,6 +35,16 @@ func (l *load) pastColumns() []arrow.Field {
 	}
 }
 
+// checkPastColumns makes sure that the object's own columns leave room for them.
+func (l *load) checkPastColumns(own *arrow.Schema) error {
+	for _, added := range l.pastColumns() {
+		if laketype.Index(own, added.Name) >= 0 {
+			return fmt.Errorf("it adds a column %q, and %s has one already; rename that one, in a query or with rename", added.Name, l.object.of)
+		}
+	}
+	return nil
+}
+
 // closedRows is the dataset of the history rows that have a valid_to. No load
 // looks at them, so their files are never rewritten.
 const closedRows = 0
@@ -42,7 +53,11 @@ const closedRows = 0
 // Those that thereby leave are put back by closeHistory.
 func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapshot) (*goSource, error) {
 	if len(of.Version.Shape.Key) == 0 {
-		return nil, errors.New("history needs a key")
+		return nil, fmt.Errorf("history needs a key; set one on %s, or keep snapshots, which need none", l.object.of)
+	}
+	volatile, err := l.volatileGenerated(ctx, l.job.objects.find(l.object.of))
+	if err != nil {
+		return nil, err
 	}
 	changes, _, err := in.changes(ctx, l.object.of)
 	if errors.Is(err, errChangesGone) {
@@ -52,7 +67,7 @@ func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapsh
 		return nil, err
 	}
 	columns := withFields(of.Schema(), l.pastColumns()...)
-	s := l.pastSource(columns, changes.Full, validFrom, validTo)
+	s := l.pastSource(columns, changes.Full, append(volatile, validFrom, validTo)...)
 	s.read = func(ctx context.Context, out connector.Sink) error {
 		if !changes.Full {
 			key := slices.DeleteFunc(of.Schema().Fields(), func(f arrow.Field) bool { return !slices.Contains(of.Version.Shape.Key, f.Name) })

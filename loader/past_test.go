@@ -95,3 +95,10 @@ func TestSoftDeleteRemovesAKeyOnlyIfItWins(t *testing.T) {
 	expectCounts(t, r, "loaded: 4 read, 1 inserted, 0 updated, 0 duplicates, 0 unchanged, 1 deleted")
 	loadertest.Expect(t, lake, "sales.orders", "id", "2", "4")
 }
+
+func TestHistoryNamesAColumnThatIsInItsWay(t *testing.T) {
+	s := newShop(t, orders)
+	s.table().History = true
+	s.Set("orders", "id,Valid_From", "1,May")
+	s.fails(`it adds a column "valid_from", and sales.orders has one already`)
+}
