@@ -107,6 +107,8 @@ func TestWhatAProcedureLeavesInItsConnectionIsRead(t *testing.T) {
 		verifying := func(i int) connector.Request { return connector.Request{Dataset: datasets[i], ReadOnly: true} }
 		expectIDs(t, connectortest.Read(t, source, verifying(0)).Rows, upTo(4)...)
 		expectFailure(t, source, verifying(2), "no rows", "verify runs no pre_sql")
+		watermarked := schema.Dataset{Query: "SELECT * FROM orders WHERE id > :watermark", Cursor: "id", PreSQL: call}
+		expectIDs(t, connectortest.Read(t, source, connector.Request{Dataset: watermarked, ReadOnly: true}).Rows, upTo(4)...)
 		db.exec("DROP TABLE stage")
 		expectFailure(t, source, verifying(1), "stage", "verify runs no pre_sql")
 
@@ -177,6 +179,18 @@ func TestSourceTypesChangeEveryColumnOfAType(t *testing.T) {
 		expectFailure(t, source, req, "row id=2", `column "amount"`, "5000000000")
 		req.Table.Columns = []schema.Column{{Name: "AMOUNT", Type: schema.Long}}
 		expectIDs(t, connectortest.Read(t, source, req).Rows, "1", "2")
+	})
+}
+
+func TestAKeyThatBecomesADateMergesNoRows(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE readings (at $local PRIMARY KEY)", "INSERT INTO readings VALUES ('1960-05-17')")
+		dates, req := db.source(sqldb.Options{Types: map[schema.Type]schema.Type{"timestamp": "date"}}), connector.Request{Dataset: schema.Dataset{Table: "readings"}}
+		expectIDs(t, connectortest.Read(t, dates, req).Rows, "1960-05-17")
+		db.exec("INSERT INTO readings VALUES ('1960-05-17 10:00:00')")
+		expectFailure(t, dates, req, "10:00:00", "{at: timestamp_ntz}")
+		req.Table.Columns = []schema.Column{{Name: "at", Type: schema.Date}}
+		expectFailure(t, db.source(), req, "in the primary key")
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -93,13 +92,15 @@ type layout struct {
 	read, out *arrow.Schema
 	// key holds the columns that name a row in messages.
 	key []int
+	// days holds the timestamps that become dates, and must have no time to lose.
+	days []int
 }
 
 func newLayout(columns []Column, types typing, key []string) (*layout, error) {
 	l := &layout{columns: columns, readAs: make([]schema.Type, len(columns))}
 	read, out := make([]arrow.Field, len(columns)), make([]arrow.Field, len(columns))
 	for i, c := range columns {
-		inKey := slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, c.Name) })
+		inKey := hasName(key, c.Name)
 		if inKey {
 			l.key = append(l.key, i)
 		}
@@ -121,6 +122,9 @@ func newLayout(columns []Column, types typing, key []string) (*layout, error) {
 
 // convert returns rec with the source's type changes. The caller releases it.
 func (l *layout) convert(rec arrow.Record) (arrow.Record, error) {
+	if err := l.checkDays(rec); err != nil {
+		return nil, err
+	}
 	columns := make([]arrow.Array, len(l.columns))
 	for i, field := range l.out.Fields() {
 		column, err := cast.Array(rec.Column(i), field.Type)
@@ -135,6 +139,20 @@ func (l *layout) convert(rec arrow.Record) (arrow.Record, error) {
 		columns[i] = column
 	}
 	return array.NewRecord(l.out, columns, rec.NumRows()), nil
+}
+
+func (l *layout) checkDays(rec arrow.Record) error {
+	const microsPerDay = 24 * 60 * 60 * 1_000_000
+	for _, i := range l.days {
+		times, ok := rec.Column(i).(*array.Timestamp)
+		for row := 0; ok && row < times.Len(); row++ {
+			if times.IsValid(row) && times.Value(row)%microsPerDay != 0 {
+				return l.rowError(rec, row, fmt.Errorf("column %q is in the primary key, and as a date would make one row of a day's; "+
+					"keep its time with columns: {%[1]s: %s}, or read the table with a query", l.columns[i].Name, l.columns[i].Type))
+			}
+		}
+	}
+	return nil
 }
 
 // valueError is a value that cannot be loaded.

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/schema"
 )
 
 // columnsEntry is the state's list of the columns that the dataset last had.
@@ -49,7 +49,16 @@ type part struct {
 func (p *plan) typing() typing { return typing{source: p.source.types, columns: p.req.Table.Columns} }
 
 func (p *plan) newLayout(columns []Column) (*layout, error) {
-	return newLayout(columns, p.typing(), slices.Concat(p.key, p.base.table.Key))
+	l, err := newLayout(columns, p.typing(), slices.Concat(p.key, p.base.table.Key))
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range columns {
+		if want, _ := p.typing().want(c); want == schema.Date && hasName(p.key, c.Name) && hasName(p.base.table.Key, c.Name) {
+			l.days = append(l.days, i)
+		}
+	}
+	return l, nil
 }
 
 func (p *plan) hasCursor() bool { return len(p.req.Dataset.CursorColumns()) > 0 }
@@ -96,7 +105,10 @@ func (p *plan) survey(ctx context.Context, c *conn) (err error) {
 		return err
 	}
 	p.resumed = p.resumption()
-	return p.trackCursors(ctx, c, cursors)
+	if err := p.trackCursors(ctx, c, cursors); err != nil {
+		return err
+	}
+	return p.checkComparable(ctx, c)
 }
 
 func (p *plan) describeRelations(ctx context.Context, c *conn) error {
@@ -240,6 +252,6 @@ func (p *plan) hasNewColumn() bool {
 	_ = json.Unmarshal([]byte(p.req.State.Get(columnsEntry)), &last) // with none, the table's columns decide
 	return slices.ContainsFunc(p.rows.columns, func(c Column) bool {
 		return p.req.Stored != nil && laketype.Index(p.req.Stored, c.Name) < 0 ||
-			last != nil && !slices.ContainsFunc(last, func(name string) bool { return strings.EqualFold(name, c.Name) })
+			last != nil && !hasName(last, c.Name)
 	})
 }

@@ -36,8 +36,14 @@ func (p *plan) surveyPreSQL(ctx context.Context, c *conn) error {
 		p.bound = false
 		return nil
 	}
-	if err := p.checkTemporaries(ctx, c); err != nil || !p.skippedPreSQL() {
-		return err
+	return p.checkTemporaries(ctx, c)
+}
+
+// checkComparable fails a verification that may find no rows only for want of
+// the Pre-SQL that it skipped. The parameters must have their values.
+func (p *plan) checkComparable(ctx context.Context, c *conn) error {
+	if !p.skippedPreSQL() || p.sameOnEveryConnection() {
+		return nil
 	}
 	query := p.base.selectList("1", nil)
 	query.SQL = p.source.dialect.Nth(query.SQL+" ORDER BY 1", 0)
