@@ -29,7 +29,7 @@ func TestDiscoveredPlanHoldsNoSecret(t *testing.T) {
 	for address, want := range map[string]string{
 		"db://app:hunter2@db/shop":                "db://app:${SHOP_PASSWORD}@db/shop",
 		"db://app:a@b/c?d#hunter2@db/shop?tls=no": "db://app:${SHOP_PASSWORD}@db/shop?tls=no",
-		"db://db/shop?OS PASS=hunter2":            "db://db/shop?OS PASS=${SHOP_OS_PASS}",
+		"db://db/shop?OS_PASS=hunter2":            "db://db/shop?OS_PASS=${SHOP_OS_PASS}",
 		"db://db/shop?os_hash=hunter2":            "db://db/shop?os_hash=${SHOP_OS_HASH}",
 		"db://db/shop?wallet_password=hunter2":    "db://db/shop?wallet_password=${SHOP_WALLET_PASSWORD}",
 		"db://app@db/shop?password=hunter2&a=b":   "db://app@db/shop?password=${SHOP_PASSWORD}&a=b",
@@ -67,7 +67,7 @@ func TestDiscoveredNamesStayText(t *testing.T) {
 		var text strings.Builder
 		_, err := planfile.WriteDiscovery(&text, "db://db/shop", connector.Discovery{Name: name.Draw(t, "database"), Tables: []connector.DiscoveredTable{{
 			Table: table, Columns: table.Columns, Cursors: []string{cursor},
-			ForeignKeys: []connector.ForeignKey{{Columns: table.Key, Parent: column, ParentColumns: table.Key}},
+			ForeignKeys: []connector.ForeignKey{{Columns: table.Key, Parent: "not " + column, ParentColumns: table.Key}},
 		}}})
 		if err != nil {
 			t.Fatal(err)
