@@ -10,12 +10,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
 )
 
 // WriteDiscovery writes a plan that loads all that was found at a URL or path
-// into ./lake. Likely cursors are offered as comments.
+// into ./lake. Foreign keys become joins, and likely cursors are offered as comments.
 //
 // The plan holds no secret: each one in the URL becomes a reference. It returns
 // the names of the environment variables that the plan needs.
@@ -40,6 +44,7 @@ func WriteDiscovery(w io.Writer, address string, found connector.Discovery) (var
 	fmt.Fprintf(&plan, "lake: ./lake\nsources:\n  %s: %s\nschemas:\n  %[1]s:\n    tables:\n", quote(name), quoteInBlock(address))
 	for _, table := range found.Tables {
 		writeTable(&plan, name, table)
+		writeJoins(&plan, table, found.Tables)
 	}
 	_, err = io.WriteString(w, plan.String())
 	return variables, err
@@ -61,9 +66,6 @@ func writeTable(plan *strings.Builder, source string, found connector.Discovered
 	for _, columns := range describeColumns(found.Columns) {
 		line("# %s", columns)
 	}
-	for _, key := range found.ForeignKeys {
-		line("# %s refers to %s %s", flow(reflect.ValueOf(key.Columns)), quote(key.Parent), flow(reflect.ValueOf(key.ParentColumns)))
-	}
 	for _, pair := range slices.Concat(pairs(reflect.ValueOf(dataset)), pairs(reflect.ValueOf(table))) {
 		line("%s", pair)
 	}
@@ -73,6 +75,80 @@ func writeTable(plan *strings.Builder, source string, found connector.Discovered
 	if len(found.Cursors) > 0 && len(table.Key) == 0 && !table.Append {
 		line("# append: true")
 	}
+}
+
+// writeJoins proposes a join for each foreign key. One that would not work as it
+// stands is a comment.
+func writeJoins(plan *strings.Builder, child connector.DiscoveredTable, all []connector.DiscoveredTable) {
+	var lines []string
+	taken := map[string]bool{}
+	for _, key := range child.ForeignKeys {
+		parent := slices.IndexFunc(all, func(t connector.DiscoveredTable) bool { return t.Table.Name == key.Parent })
+		if parent < 0 || !joinable(child, all[parent], key) {
+			fmt.Fprintf(plan, "        # %s refers to %s %s\n", flow(reflect.ValueOf(key.Columns)), quote(key.Parent), flow(reflect.ValueOf(key.ParentColumns)))
+			continue
+		}
+		var comparisons []string
+		for i, column := range key.Columns {
+			comparisons = append(comparisons, joinColumn(column)+" = "+joinColumn(key.ParentColumns[i]))
+		}
+		join := schema.Join{Parent: key.Parent, On: strings.Join(comparisons, " AND ")}
+		name := joinName(child, key)
+		for n := 2; taken[strings.ToLower(name)]; n++ {
+			name = fmt.Sprintf("%.120s_%d", joinName(child, key), n)
+		}
+		taken[strings.ToLower(name)] = true
+		lines = append(lines, fmt.Sprintf("          %s: %s\n", quote(name), flow(reflect.ValueOf(join))))
+	}
+	if len(lines) > 0 {
+		plan.WriteString("        joins:\n" + strings.Join(lines, ""))
+	}
+}
+
+// joinable reports whether each pair of a key's columns has a type in common.
+func joinable(child, parent connector.DiscoveredTable, key connector.ForeignKey) bool {
+	typeOf := func(table connector.DiscoveredTable, name string) (arrow.DataType, error) {
+		if at := slices.IndexFunc(table.Columns, func(c schema.Column) bool { return c.Name == name }); at >= 0 {
+			return laketype.Of(table.Columns[at].Type)
+		}
+		return arrow.Null, nil
+	}
+	for i, column := range key.Columns {
+		ours, err := typeOf(child, column)
+		theirs, parentErr := typeOf(parent, key.ParentColumns[i])
+		if err != nil || parentErr != nil {
+			return false
+		}
+		if _, ok := laketype.Widen(ours, theirs); !ok {
+			return false
+		}
+	}
+	return true
+}
+
+var (
+	idSuffix   = regexp.MustCompile(`(?i:[_ ]id)$|I[Dd]$`)
+	bareColumn = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	joinWord   = regexp.MustCompile(`^(?i:true|false|null|and|between|in|is|not)$`)
+)
+
+// joinName is the parent's name, or the column's where that would not tell the
+// parent from the child or from another parent.
+func joinName(child connector.DiscoveredTable, key connector.ForeignKey) string {
+	rivalled := slices.ContainsFunc(child.ForeignKeys, func(other connector.ForeignKey) bool {
+		return other.Parent == key.Parent && !slices.Equal(other.Columns, key.Columns)
+	})
+	if name := idSuffix.ReplaceAllString(key.Columns[0], ""); (rivalled || key.Parent == child.Table.Name) && schema.ValidName(name) {
+		return name
+	}
+	return key.Parent
+}
+
+func joinColumn(name string) string {
+	if bareColumn.MatchString(name) && !joinWord.MatchString(name) {
+		return name
+	}
+	return sqltoken.QuoteName(name)
 }
 
 // describeColumns returns the names and types, as lines of a readable length.

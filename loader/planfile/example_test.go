@@ -67,6 +67,8 @@ func ExampleWriteDiscovery() {
 		Columns:     []schema.Column{{Name: "id", Type: schema.Long}, {Name: "customer", Type: schema.Int}, {Name: "updated_at", Type: schema.Timestamp}},
 		Cursors:     []string{"updated_at"},
 		ForeignKeys: []connector.ForeignKey{{Columns: []string{"customer"}, Parent: "customers", ParentColumns: []string{"id"}}},
+	}, {
+		Table: schema.Table{Name: "customers", Datasets: []schema.Dataset{{Table: "customers"}}},
 	}}}
 	if _, err := planfile.WriteDiscovery(os.Stdout, "mysql://app:secret@db:3306/shop", found); err != nil {
 		log.Fatal(err)
@@ -82,9 +84,13 @@ func ExampleWriteDiscovery() {
 	//     tables:
 	//       orders:
 	//         # id long, customer int, updated_at timestamp
-	//         # [customer] refers to customers [id]
 	//         source: shop
 	//         table: orders
 	//         key: [id]
 	//         # cursor: updated_at
+	//         joins:
+	//           customers: {parent: customers, on: "customer = id"}
+	//       customers:
+	//         source: shop
+	//         table: customers
 }
