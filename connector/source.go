@@ -20,7 +20,8 @@ import (
 // No error that it returns may hold a secret.
 type Source interface {
 	// Open prepares one read of one dataset. It is called once per load, so
-	// this is where work with side effects, such as Pre-SQL, belongs.
+	// this is where work with side effects, such as Pre-SQL, belongs. An object
+	// that is retried is opened again, unless a dataset of it has Pre-SQL.
 	Open(ctx context.Context, req Request) (Session, error)
 }
 

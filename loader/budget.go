@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,6 +19,9 @@ const DefaultMemory = 1 << 30
 type Budget struct {
 	size int64
 	free *semaphore.Weighted
+
+	// forfeit, if set, takes back what is held through this copy when it ends.
+	forfeit context.Context
 }
 
 // NewBudget returns a budget of so many bytes, or the default for zero.
@@ -49,8 +53,18 @@ func (b *Budget) with(ctx context.Context, bytes int64, work func(granted int64)
 	if err := b.free.Acquire(ctx, bytes); err != nil {
 		return context.Cause(ctx)
 	}
-	defer b.free.Release(bytes)
+	release := sync.OnceFunc(func() { b.free.Release(bytes) })
+	defer release()
+	if b.forfeit != nil {
+		defer context.AfterFunc(b.forfeit, release)()
+	}
 	return work(bytes)
+}
+
+// until returns the same budget for a job that may be aborted while it is stuck,
+// and must then not keep other jobs waiting.
+func (b *Budget) until(forfeit context.Context) *Budget {
+	return &Budget{size: b.size, free: b.free, forfeit: forfeit}
 }
 
 // withIndex runs work with a share of the budget for an index and for the files
