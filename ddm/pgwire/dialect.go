@@ -17,7 +17,7 @@ import (
 
 // maxCallDepth limits how deep PostgreSQL's own functions are nested, since one
 // may repeat its arguments.
-const maxCallDepth = 4
+const maxCallDepth = 2
 
 // translator respells what is particular to PostgreSQL: its parameters, and what
 // tools use to read its catalog. Security does not rest on it, since the engine
@@ -81,9 +81,14 @@ func (t *translator) rewrite(tokens []sqltoken.Token, isName bool) (string, int)
 	case tokens[0].Is("current_user", "session_user", "current_role") && !starts(tokens, "", "("):
 		return sqltoken.QuoteText(t.user), 1
 	case starts(tokens, catalogSchema, ".", "", "("):
+		if replacement, used := t.rewrite(tokens[2:], false); used > 0 {
+			return replacement, 2 + used
+		}
 		return "", 2
 	case starts(tokens, "", "(") && t.function(tokens[0].Text) != "":
-		return t.call(tokens)
+		return t.call(tokens, t.function(tokens[0].Text))
+	case starts(tokens, "array_to_string", "(", "", ".", "reloptions"):
+		return t.call(tokens, "NULL::text")
 	case t.aboutCatalog:
 		return rewriteForCatalog(tokens)
 	}
@@ -168,7 +173,8 @@ func formatType() string {
 	return "(" + cases + " END || CASE WHEN (?2) > 4 THEN '(' || ((?2) - 4) // 65536 || ',' || ((?2) - 4) % 65536 || ')' ELSE '' END)"
 }
 
-func (t *translator) call(tokens []sqltoken.Token) (string, int) {
+// call replaces a call by a template.
+func (t *translator) call(tokens []sqltoken.Token, template string) (string, int) {
 	if t.depth++; t.depth > maxCallDepth {
 		t.err = failure(codes.StatementTooComplex, "calls of PostgreSQL's functions are nested more than %d deep", maxCallDepth)
 		return "", len(tokens)
@@ -185,7 +191,7 @@ func (t *translator) call(tokens []sqltoken.Token) (string, int) {
 			arguments[2*i+1] = text
 		}
 	}
-	return strings.NewReplacer(arguments...).Replace(t.function(tokens[0].Text)), 2 + used + 1
+	return strings.NewReplacer(arguments...).Replace(template), 2 + used + 1
 }
 
 // list cuts tokens at their commas, up to an end that is outside all brackets.

@@ -120,8 +120,6 @@ type connectionAddr struct {
 
 func (c *connection) RemoteAddr() net.Addr { return connectionAddr{c.Conn.RemoteAddr(), c} }
 
-func (c *connection) admit(s *session) { c.session.Store(s) }
-
 func (c *connection) Read(p []byte) (n int, err error) {
 	if c.session.Load() == nil {
 		if c.bytesRead >= loginBytes {
@@ -148,13 +146,7 @@ func (c *connection) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// Close is deferred by the goroutine that the wire library starts for a client,
-// which makes it the one place to catch that library's panics. A parameter of
-// negative length causes one.
 func (c *connection) Close() error {
-	if fault := recover(); fault != nil {
-		c.listener.config.Logger.Error("connection failed", "from", c.RemoteAddr().String(), "error", fault)
-	}
 	c.cancel()
 	c.listener.mu.Lock()
 	defer c.listener.mu.Unlock()

@@ -142,8 +142,12 @@ func (s *Server) authenticate(ctx context.Context, w *buffer.Writer, r *buffer.R
 	conn.onClose = func() { s.clients.Release(1) }
 	client := &session{server: s, conn: conn, user: wire.AuthenticatedUsername(ctx), id: randomInt32() & (1<<31 - 1), secret: randomInt32()}
 	ctx = context.WithValue(ctx, sessionKey{}, client)
+	admit := func() {
+		conn.session.Store(client)
+		r.Buffer = &bindChecker{BufferedReader: r.Buffer, limit: r.MaxMessageSize}
+	}
 	if len(s.config.Users) == 0 {
-		conn.admit(client)
+		admit()
 		w.Start(types.ServerAuth)
 		w.AddInt32(0) // AuthenticationOk
 		return ctx, w.End()
@@ -153,7 +157,7 @@ func (s *Server) authenticate(ctx context.Context, w *buffer.Writer, r *buffer.R
 			s.config.Logger.WarnContext(ctx, "login refused", "from", conn.RemoteAddr().String())
 			return ctx, false, nil
 		}
-		conn.admit(client)
+		admit()
 		return ctx, true, nil
 	})(ctx, w, r)
 }

@@ -4,12 +4,14 @@
 package mapped
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
@@ -76,16 +78,18 @@ func (c *Column) Len() (n int) {
 // Close unmaps the file.
 func (c *Column) Close() error { return c.data.Unmap() }
 
-// The layout of the format's Message.fbs.
+// The layout of the format's File.fbs and Message.fbs.
 const (
-	magic = "ARROW1\x00\x00"
+	// A file ends with its footer, the footer's length and the magic.
+	magic        = "ARROW1"
+	trailerBytes = 4 + len(magic)
 
 	// A message starts with a marker and the length of its metadata.
 	prefixBytes = 8
 
-	headerTypeSlot, headerSlot, bodyLengthSlot = 6, 8, 10 // of a Message
-	nodesSlot, buffersSlot, compressionSlot    = 6, 8, 10 // of a RecordBatch
-	recordBatchHeader                          = 3
+	blocksSlot, blockBytes                  = 10, 24   // of a Footer
+	headerSlot                              = 8        // of a Message
+	nodesSlot, buffersSlot, compressionSlot = 6, 8, 10 // of a RecordBatch
 )
 
 func chunksOf(data []byte, dt arrow.DataType) (chunks []arrow.Array, err error) {
@@ -95,41 +99,43 @@ func chunksOf(data []byte, dt arrow.DataType) (chunks []arrow.Array, err error) 
 			chunks, err = nil, ErrDamaged
 		}
 	}()
-	if string(data[:len(magic)]) != magic {
+	if !bytes.HasSuffix(data, []byte(magic)) {
 		return nil, ErrDamaged
 	}
-	for rest := data[len(magic):len(data):len(data)]; ; {
-		size := int(binary.LittleEndian.Uint32(rest[4:]))
-		if size == 0 {
-			return chunks, nil
-		}
-		metadata := rest[prefixBytes:][:size]
-		message := flatbuffers.Table{Bytes: metadata, Pos: flatbuffers.GetUOffsetT(metadata)}
-		rest = rest[prefixBytes+size:]
-		body := rest[:message.GetInt64Slot(bodyLengthSlot, 0)]
-		rest = rest[len(body):]
-		if message.GetByteSlot(headerTypeSlot, 0) != recordBatchHeader {
-			continue
-		}
+	end := len(data) - trailerBytes
+	footer := rootTable(data[end-int(binary.LittleEndian.Uint32(data[end:])) : end])
+	for block := range slices.Chunk(vectorAt(footer, blocksSlot, blockBytes), blockBytes) {
+		message := data[binary.LittleEndian.Uint64(block):end:end]
+		body, bodyBytes := message[binary.LittleEndian.Uint32(block[8:]):], binary.LittleEndian.Uint64(block[16:])
+		metadata := rootTable(message[prefixBytes:])
 		var header flatbuffers.Table
-		message.Union(&header, flatbuffers.UOffsetT(message.Offset(headerSlot)))
+		metadata.Union(&header, flatbuffers.UOffsetT(metadata.Offset(headerSlot)))
 		if header.Offset(compressionSlot) != 0 {
 			return nil, ErrDamaged
 		}
-		b := recordBatch{nodes: pairsAt(header, nodesSlot), buffers: pairsAt(header, buffersSlot), body: body[:len(body):len(body)]}
+		b := recordBatch{vectorAt(header, nodesSlot, pairBytes), vectorAt(header, buffersSlot, pairBytes), body[:bodyBytes:bodyBytes]}
 		chunks = append(chunks, array.MakeFromData(b.next(dt)))
 	}
+	return chunks, nil
+}
+
+func rootTable(data []byte) flatbuffers.Table {
+	return flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}
+}
+
+// vectorAt returns the bytes of a vector of structs.
+func vectorAt(t flatbuffers.Table, slot flatbuffers.VOffsetT, structBytes int) []byte {
+	at := flatbuffers.UOffsetT(t.Offset(slot))
+	if at == 0 {
+		return nil
+	}
+	return t.Bytes[t.Vector(at):][:t.VectorLen(at)*structBytes]
 }
 
 // pairs is a vector of structs of two longs.
 type pairs []byte
 
 const pairBytes = 16
-
-func pairsAt(t flatbuffers.Table, slot flatbuffers.VOffsetT) pairs {
-	at := flatbuffers.UOffsetT(t.Offset(slot))
-	return t.Bytes[t.Vector(at):][:t.VectorLen(at)*pairBytes]
-}
 
 func (p *pairs) next() (first, second int) {
 	pair := *p

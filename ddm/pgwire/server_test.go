@@ -1,0 +1,360 @@
+//go:build cgo
+
+package pgwire_test
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"go.uber.org/goleak"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/duckdb"
+	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/pgwire"
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/loadertest"
+	"github.com/lakelift/lakelift/schema"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// endpoint serves orders, of which ann may see Europe's and bo America's.
+type endpoint struct {
+	*pgwire.Server
+	t      *testing.T
+	plan   loader.LoadPlan
+	source *loadertest.Source
+}
+
+const ordersHeader = "id,region,amount:decimal(8,2),day:date"
+
+func users() []pgwire.User {
+	return []pgwire.User{
+		{Name: "ann", Password: "ann's password", Attributes: map[string][]string{"regions": {"EU"}}},
+		{Name: "bo", Password: "bo's password", Attributes: map[string][]string{"regions": {"US", "CA"}}},
+	}
+}
+
+func serve(t *testing.T, config pgwire.Config) *endpoint {
+	e := &endpoint{t: t, source: loadertest.NewSource()}
+	e.source.Set("orders", ordersHeader, "1,EU,12.50,2024-05-17", "2,US,7.00,2024-05-18", "3,EU,NULL,2024-05-19")
+	e.plan = loader.LoadPlan{
+		Lake: loadertest.NewLake(t), Engine: duckdb.New(), Sources: map[string]connector.Source{"shop": e.source},
+		Schemas: []schema.Schema{{
+			Name: "sales",
+			Tables: []schema.Table{{
+				Name: "orders", Key: []string{"id"}, SecurityFilter: "region IN (:regions)", Comment: "What was ordered",
+				Datasets: []schema.Dataset{{Source: "shop", Table: "orders", Incremental: true}},
+			}},
+			Views: []schema.View{{Name: "totals", SQL: "SELECT region, sum(amount) AS total FROM orders GROUP BY ALL"}},
+		}},
+	}
+	loadertest.Run(t, e.plan)
+	store, err := ddm.OpenStore(t.Context(), e.plan.Lake, ddm.StoreOptions{Engine: e.plan.Engine})
+	check(t, err)
+	t.Cleanup(func() { check(t, store.Close()) })
+	config.Listen = "127.0.0.1:0"
+	e.Server, err = pgwire.Listen(t.Context(), store, config)
+	check(t, err)
+	t.Cleanup(func() { check(t, e.Close()) })
+	return e
+}
+
+func (e *endpoint) address(user, options string) string {
+	return fmt.Sprintf(`host=127.0.0.1 port=%d dbname=lakelift user=%s password='%[2]s\'s password' sslmode=disable %s`, e.Addr().(*net.TCPAddr).Port, user, options)
+}
+
+func (e *endpoint) try(user, options string) (*pgx.Conn, error) {
+	conn, err := pgx.Connect(e.t.Context(), e.address(user, options))
+	if err == nil {
+		e.t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	}
+	return conn, err
+}
+
+func (e *endpoint) connect(user, options string) *pgx.Conn {
+	e.t.Helper()
+	conn, err := e.try(user, options)
+	check(e.t, err)
+	return conn
+}
+
+func expect[T any](t *testing.T, conn *pgx.Conn, want []T, sql string, args ...any) {
+	t.Helper()
+	rows, _ := conn.Query(t.Context(), sql, args...)
+	got, err := pgx.CollectRows(rows, pgx.RowTo[T])
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %v, %v; want %v", sql, got, err, want)
+	}
+}
+
+func expectCode(t *testing.T, err error, code string) {
+	t.Helper()
+	if e, ok := errors.AsType[*pgconn.PgError](err); !ok || e.Code != code {
+		t.Errorf("got the error %v, want SQLSTATE %s", err, code)
+	}
+}
+
+func TestTwoUsersSeeDifferentRows(t *testing.T) {
+	e := serve(t, pgwire.Config{Users: users()})
+	for _, mode := range []string{"cache_statement", "exec", "simple_protocol"} {
+		ann, bo := e.connect("ann", "default_query_exec_mode="+mode), e.connect("bo", "default_query_exec_mode="+mode)
+		const sql = "SELECT id FROM sales.orders WHERE day >= $1 AND id <> $2 ORDER BY id DESC LIMIT $3"
+		day := time.Date(2024, 5, 1, 0, 0, 0, 0, time.UTC)
+		expect(t, ann, []int64{3, 1}, sql, day, 0, 10)
+		expect(t, bo, []int64{2}, sql, day, 0, 10)
+		expect(t, bo, []string{"7.00"}, "SELECT total FROM totals WHERE region = $1;", "US")
+		expect(t, bo, []string{}, "SELECT total FROM totals WHERE region = $1", "x' OR 'a' = 'a")
+		check(t, ann.Ping(t.Context()))
+	}
+	for _, options := range []string{"password=wrong", "user=nobody", "user=nobody password=''"} {
+		_, err := e.try("ann", options)
+		expectCode(t, err, "28P01")
+	}
+}
+
+func TestWithoutUsersThereIsNoCaller(t *testing.T) {
+	expect(t, serve(t, pgwire.Config{}).connect("ann", ""), []int64{0}, "SELECT count(*) FROM orders")
+}
+
+func TestValuesArriveExact(t *testing.T) {
+	e := serve(t, pgwire.Config{})
+	type values struct {
+		Bool                 bool
+		Byte, Long           int64
+		Float                float32
+		Double               float64
+		Decimal, Text, Empty string
+		Binary, NoBytes      []byte
+		Day, Local, Instant  time.Time
+		List                 []int
+		Null                 *string
+	}
+	moment := time.Date(1969, 5, 17, 10, 0, 0, 123456000, time.UTC)
+	want := values{
+		true, -128, 1<<63 - 1, 0.1, 1e300, "-1234567890123456789012345678.0000000001", "é'\\", "", []byte{0, 255}, []byte{},
+		moment.Truncate(24 * time.Hour), moment, moment, []int{1, 2}, nil,
+	}
+	for _, mode := range []string{"cache_statement", "simple_protocol"} {
+		rows, _ := e.connect("ann", "default_query_exec_mode="+mode).Query(t.Context(), `SELECT true, (-128)::TINYINT, 9223372036854775807, 0.1::FLOAT, 1e300,
+			-1234567890123456789012345678.0000000001, 'é''\', '', unhex('00ff'), ''::BLOB, DATE '1969-05-17', TIMESTAMP '1969-05-17 10:00:00.123456',
+			TIMESTAMPTZ '1969-05-17 12:00:00.123456+02', [1, 2], NULL`)
+		got, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[values])
+		check(t, err)
+		if got.Instant = got.Instant.UTC(); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, want %v", mode, got, want)
+		}
+	}
+
+	conn := e.connect("ann", "")
+	expect(t, conn, []int64{42}, "SELECT $1 + 1", 41)
+	expect(t, conn, []string{"$2;"}, "SELECT coalesce($1, '$2;')", nil)
+	// An int8, a bytea and a numeric, in binary.
+	result := conn.PgConn().ExecParams(t.Context(), "SELECT $1 * 2, hex($2), $3 > 1.4, 1 AS a, 2 AS a",
+		[][]byte{{0, 0, 0, 0, 0, 0, 0, 21}, {0xab}, {0, 2, 0, 0, 0, 0, 0, 1, 0, 1, 0x13, 0x88}}, []uint32{20, 17, 1700}, []int16{1}, nil).Read()
+	if got := fmt.Sprintf("%s", result.Rows); result.Err != nil || got != "[[42 AB t 1 2]]" {
+		t.Errorf("got %s, %v", got, result.Err)
+	}
+}
+
+func TestClientCannotReachTheRest(t *testing.T) {
+	e := serve(t, pgwire.Config{Users: users()})
+	table, err := e.plan.Lake.Snapshot(t.Context(), "sales.orders")
+	check(t, err)
+	defer table.Close()
+	file, out := table.FileLocation(table.Files[0]), filepath.Join(t.TempDir(), "out")
+	ann := e.connect("ann", "")
+	for _, sql := range []string{
+		"SELECT * FROM read_parquet('FILE')", "SELECT * FROM pg_catalog.read_parquet('FILE')", "SELECT * FROM 'FILE'", "FROM read_blob('FILE')",
+		"SELECT 1) , read_parquet('FILE'", "FROM query('FROM read_parquet(''FILE'')')", "FROM duckdb_views()", "FROM sales.orders$v0",
+		`FROM sales."lakelift judged"`, "SELECT :regions", "SELECT getvariable('x')", "SELECT current_setting('allowed_paths')",
+		"COPY sales.orders TO 'OUT'", "COPY (SELECT 1) TO STDOUT", "SELECT 1; COPY sales.orders TO 'OUT'", "ATTACH 'OUT' AS other",
+		"SET enable_external_access = true", "SET VARIABLE regions = 'US'", "SET ROLE bo", "SET SESSION AUTHORIZATION bo", "SET TIME ZONE 'Asia/Tokyo'",
+		"PRAGMA database_list", "DELETE FROM sales.orders", "WITH x AS (SELECT 1) DELETE FROM sales.orders", "CREATE TABLE t (i INT)", "EXPLAIN FROM orders",
+		"SELECT $99999", "SELECT format_type(", "SELECT " + strings.Repeat("format_type(1, ", 40) + "1" + strings.Repeat(")", 40), "SET", "SHOW",
+	} {
+		sql = strings.NewReplacer("FILE", file, "OUT", out).Replace(sql)
+		if _, err := ann.PgConn().Exec(t.Context(), sql).ReadAll(); err == nil {
+			t.Errorf("%s was run", sql)
+		}
+	}
+	if _, err := os.Stat(out); err == nil {
+		t.Error("a file was written")
+	}
+	_, err = ann.Exec(t.Context(), "SET application_name = 'report'; SET client_encoding TO 'utf-8'; SET DateStyle = ISO; SET TIME ZONE 'UTC'")
+	check(t, err)
+	expect(t, ann, []string{"EU"}, "SELECT DISTINCT region FROM orders")
+	expect(t, ann, []string{"on"}, "SHOW transaction_read_only")
+}
+
+func TestTransactionReadsOneSnapshot(t *testing.T) {
+	e := serve(t, pgwire.Config{Users: users()})
+	bo := e.connect("bo", "")
+	tx, err := bo.Begin(t.Context())
+	check(t, err)
+	expect(t, bo, []int64{1}, "SELECT count(*) FROM orders")
+	e.source.Add("orders", ordersHeader, "4,CA,1.00,2024-06-01")
+	loadertest.Run(t, e.plan)
+	expect(t, bo, []int64{1}, "SELECT count(*) FROM orders")
+	check(t, tx.Commit(t.Context()))
+	expect(t, bo, []int64{2}, "SELECT count(*) FROM orders")
+}
+
+func TestToolsListTables(t *testing.T) {
+	conn := serve(t, pgwire.Config{}).connect("ann", "")
+	expect(t, conn, []string{"sales.orders BASE TABLE", "sales.totals VIEW"},
+		"SELECT table_schema || '.' || table_name || ' ' || table_type FROM information_schema.tables ORDER BY 1")
+	expect(t, conn, []string{"text", "numeric"}, "SELECT data_type FROM information_schema.columns WHERE table_name = $1 ORDER BY ordinal_position", "totals")
+	expect(t, conn, []string{"orders"}, "SELECT tablename FROM pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema')")
+	expect(t, conn, []string{"ann lakelift PostgreSQL"}, "SELECT current_user || ' ' || current_database() || ' ' || left(pg_catalog.version(), 10)")
+	_, err := conn.Exec(t.Context(), "SELECT * FROM nothing")
+	expectCode(t, err, "42P01")
+}
+
+// certificate returns a configuration with a self-signed certificate for 127.0.0.1.
+func certificate(t *testing.T) (config pgwire.Config) {
+	borrowed := httptest.NewTLSServer(nil)
+	borrowed.Close()
+	pair := borrowed.TLS.Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	check(t, err)
+	config = pgwire.Config{Users: users(), CertFile: filepath.Join(t.TempDir(), "cert.pem"), KeyFile: filepath.Join(t.TempDir(), "key.pem")}
+	check(t, os.WriteFile(config.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600))
+	check(t, os.WriteFile(config.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	return config
+}
+
+func TestTLSIsDemandedOnceItIsOffered(t *testing.T) {
+	config := certificate(t)
+	e := serve(t, config)
+	expect(t, e.connect("bo", "sslmode=verify-full sslrootcert="+config.CertFile), []int64{2}, "SELECT id FROM orders")
+	_, err := e.try("bo", "")
+	expectCode(t, err, "28000")
+}
+
+func TestPsql(t *testing.T) {
+	if _, err := exec.LookPath("psql"); err != nil && os.Getenv("LAKELIFT_TEST_NO_SKIP") != "1" {
+		t.Skip("psql is not installed")
+	}
+	config := certificate(t)
+	e := serve(t, config)
+	for command, want := range map[string]string{
+		`\dt`:             "sales|orders|table|lakelift",
+		`\dt+ sales.*`:    "sales|orders|table|lakelift|permanent|||What was ordered",
+		`\d`:              "sales|orders|table|lakelift\nsales|totals|view|lakelift",
+		`\dn`:             "sales|lakelift",
+		`\d sales.orders`: "id|bigint|||\nregion|text|||\namount|numeric(8,2)|||\nday|date|||",
+		`\d+ totals`:      "region|text||||plain|\ntotal|numeric(38,2)||||plain|",
+		"SELECT * FROM orders ORDER BY id; SELECT 2": "1|EU|12.50|2024-05-17\n3|EU||2024-05-19\n2",
+	} {
+		address := e.address("ann", "sslmode=verify-ca gssencmode=disable sslrootcert="+config.CertFile)
+		out, err := exec.CommandContext(t.Context(), "psql", "-XAtw", "-d", address, "-c", command).CombinedOutput()
+		if got := strings.TrimSpace(string(out)); err != nil || got != want {
+			t.Errorf("%s: %v\n%s\nwant\n%s", command, err, got, want)
+		}
+	}
+}
+
+const endless = "SELECT count(*) FROM range(1000000) a, range(1000000) b WHERE a.range + b.range = -random()"
+
+func TestLimits(t *testing.T) {
+	e := serve(t, pgwire.Config{MaxConnections: 1, MaxMessageBytes: 4096, QueryTimeout: 200 * time.Millisecond})
+	conn := e.connect("ann", "")
+	_, err := e.try("bo", "")
+	expectCode(t, err, "53300")
+	_, err = conn.Exec(t.Context(), "SELECT '"+strings.Repeat("x", 5000)+"'")
+	expectCode(t, err, "54000")
+	_, err = conn.Exec(t.Context(), endless)
+	expectCode(t, err, "57014")
+	check(t, conn.Ping(t.Context()))
+}
+
+func TestClientCancelsAndServerCloses(t *testing.T) {
+	e := serve(t, pgwire.Config{})
+	conn := e.connect("ann", "")
+	ended := make(chan error, 1)
+	run := func() {
+		_, err := conn.Exec(t.Context(), endless)
+		ended <- err
+	}
+	go run()
+	for len(ended) == 0 {
+		check(t, conn.PgConn().CancelRequest(t.Context()))
+		time.Sleep(10 * time.Millisecond)
+	}
+	expectCode(t, <-ended, "57014")
+
+	go run()
+	check(t, e.Close())
+	if <-ended == nil {
+		t.Error("the query outlived the server")
+	}
+}
+
+func TestMalformedMessagesEndOnlyTheirConnection(t *testing.T) {
+	e := serve(t, pgwire.Config{})
+	// A Bind whose parameter has the length -2.
+	raw := e.connect("ann", "").PgConn().Conn()
+	_, err := raw.Write([]byte("B\x00\x00\x00\x10\x00\x00\x00\x00\x00\x01\xff\xff\xff\xfe\x00\x00"))
+	check(t, err)
+	_, _ = io.Copy(io.Discard, raw)
+
+	// Offers of GSS encryption, without end.
+	raw, err = net.Dial("tcp", e.Addr().String())
+	check(t, err)
+	defer raw.Close()
+	offers := 0
+	for ; err == nil && offers < 100; offers++ {
+		if _, err = raw.Write([]byte("\x00\x00\x00\x08\x04\xd2\x16\x30")); err == nil {
+			_, err = raw.Read(make([]byte, 1))
+		}
+	}
+	if err == nil {
+		t.Errorf("the server answered %d offers", offers)
+	}
+	check(t, e.connect("ann", "").Ping(t.Context()))
+}
+
+func TestUnsafeConfigurationsAreRefused(t *testing.T) {
+	onlyTLS := certificate(t)
+	onlyTLS.Listen, onlyTLS.Users = ":0", nil
+	for want, configs := range map[string][]pgwire.Config{
+		"needs users, cert_file and key_file": {{Listen: "0.0.0.0:0"}, {Listen: ":0", Users: users()}, onlyTLS},
+		"needs a name and a password":         {{Listen: "127.0.0.1:0", Users: []pgwire.User{{Name: "ann"}}}},
+		"given twice":                         {{Listen: "127.0.0.1:0", Users: append(users(), users()...)}},
+		"both cert_file and key_file":         {{Listen: "127.0.0.1:0", CertFile: "cert.pem"}},
+	} {
+		for _, config := range configs {
+			server, err := pgwire.Listen(t.Context(), nil, config)
+			if err == nil {
+				check(t, server.Close())
+			}
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q", config.Listen, err, want)
+			}
+		}
+	}
+}
