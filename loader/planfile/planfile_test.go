@@ -337,3 +337,52 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestDerivedObjectsInShort(t *testing.T) {
+	plan, dir := open(t, `
+lake: lake
+atomic: true
+schemas:
+  sales:
+    mvs: {one: SELECT 1}
+    aliases: {other: one}
+    remote_tables:
+      rates: ../rates
+      logs: {location: "s3://logs/web", files: "2024/**"}
+`)
+	equal(t, plan.Atomic, true)
+	equal(t, plan.Schemas, []schema.Schema{{
+		Name: "sales", MVs: []schema.MV{{Name: "one", SQL: "SELECT 1"}}, Aliases: []schema.Alias{{Name: "other", Of: "one"}},
+		RemoteTables: []schema.RemoteTable{
+			{Name: "rates", Location: filepath.Join(filepath.Dir(dir), "rates")}, {Name: "logs", Location: "s3://logs/web", Files: "2024/**"},
+		},
+	}})
+}
+
+func TestLenientReaderAsksForASecretOnceItIsNeeded(t *testing.T) {
+	reader, dir := newReader(), t.TempDir()
+	reader.Lenient, reader.Skip = true, []string{"serve"}
+	plan, err := reader.Parse(filepath.Join(dir, "plan.yaml"), []byte(`lake: lake
+sources:
+  part: db://app:${UNSET}@shop
+  whole: ${UNSET}
+  option: {url: db://shop, timeout: "${UNSET}"}
+serve: {users: {admin: {password: "${UNSET}"}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan.KeepAbsent = true
+	if err := plan.Open(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	defer plan.Close()
+	equal(t, len(plan.Sources), 3)
+	for name, source := range plan.Sources {
+		if _, err := source.Open(t.Context(), connector.Request{}); err == nil || !strings.Contains(err.Error(), "set the environment variable UNSET") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if made, _ := os.ReadDir(dir); !plan.Absent || len(made) > 0 {
+		t.Errorf("absent is %t, and the folder holds %v", plan.Absent, made)
+	}
+}
