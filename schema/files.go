@@ -23,8 +23,9 @@ type FileOptions struct {
 	// long, for writers that fill a file in place and pause meanwhile.
 	MinAge time.Duration `yaml:"min_age"`
 
-	// SkipExisting makes a full load take only the columns of the files that
-	// are there, so that the rows come from files that arrive later.
+	// SkipExisting makes the first load take only the columns of the files that
+	// are there, so that the rows come from files that arrive later. A later
+	// full load passes over the same files.
 	SkipExisting bool `yaml:"skip_existing"`
 
 	// NewestOnly makes the dataset follow one drop, where each is complete.

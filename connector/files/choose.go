@@ -18,6 +18,10 @@ func (s *session) choose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	skips := s.opts.SkipExisting && !s.req.Incremental
+	if len(found) == 0 && skips {
+		return s.passOverExisting()
+	}
 	if len(found) == 0 && (s.events == nil || !s.req.Incremental) {
 		return s.nothingFound()
 	}
@@ -33,18 +37,14 @@ func (s *session) choose(ctx context.Context) error {
 		return err
 	}
 	slices.SortFunc(s.members, func(a, b *member) int { return compareNames(a.Name, b.Name) })
-	if s.opts.SkipExisting && !s.req.Incremental {
-		s.passOverExisting()
+	if skips {
+		return s.passOverExisting()
 	}
-	return nil
+	return s.passOverMoved(ctx)
 }
 
 func (s *session) nothingFound() error {
-	err := fmt.Errorf("%w: no file with content matches %q in %s", connector.ErrNoData, s.pattern.glob, s.place)
-	if s.opts.SkipExisting && !s.req.Incremental {
-		return fmt.Errorf("%w; with no file to pass over, remove `skip_existing`", err)
-	}
-	return err
+	return fmt.Errorf("%w: no file with content matches %q in %s", connector.ErrNoData, s.pattern.glob, s.place)
 }
 
 // find returns the files that match: all of them, or those that a queue tells of.
@@ -92,7 +92,7 @@ func (s *session) list(ctx context.Context) ([]File, error) {
 			found = append(found, file)
 		}
 	}
-	return found, nil
+	return s.withoutAliases(found), nil
 }
 
 // admits reports whether a file's time and size let it in. An empty file is
@@ -139,7 +139,7 @@ func (s *session) compare(ctx context.Context, file *File) (standing, receipt, e
 		return unseen, old, nil
 	}
 	var err error
-	if file.Checksum, err = (&content{place: s.place, file: *file}).checksum(ctx); err != nil {
+	if file.Checksum, err = (&content{place: s.place, file: file}).checksum(ctx); err != nil {
 		return changed, old, fmt.Errorf("%s: %w", s.locate(file.Name), err)
 	}
 	if file.Checksum != old.checksum {
@@ -186,15 +186,4 @@ func (s *session) consider(ctx context.Context, file File) error {
 	s.report.add("changed since it was loaded, and was read again", file.Name)
 	s.members = append(s.members, m)
 	return nil
-}
-
-// passOverExisting records the members as seen, and keeps the last few for
-// their columns.
-func (s *session) passOverExisting() {
-	const samples = 10
-	for _, m := range s.members {
-		s.receipts[m.Name] = receipt{version: m.Version}
-		s.report.add("was there already, and was passed over by `skip_existing`", m.Name)
-	}
-	s.members, s.columnsOnly = s.members[max(len(s.members)-samples, 0):], true
 }

@@ -110,6 +110,11 @@ func (s *session) settle() (*columns, error) {
 	if err := s.match(cs); err != nil {
 		return nil, err
 	}
+	if s.columnsOnly && len(cs.list) == 0 {
+		for _, name := range s.namedColumns() {
+			cs.column(name)
+		}
+	}
 	if len(cs.list) > s.opts.MaxColumns {
 		return nil, fileformat.TooManyColumns(s.opts.MaxColumns)
 	}
@@ -157,6 +162,7 @@ func (s *session) match(cs *columns) error {
 
 func (s *session) matchFields(cs *columns, m *member) error {
 	l := m.layout
+	before := len(cs.list)
 	cs.habits.Learn(l.row)
 	fields, manner := l.row.Fields(), l.row.Manner()
 	l.columns, l.targets = make([]fileformat.Column, len(fields)), nil
@@ -178,7 +184,27 @@ func (s *session) matchFields(cs *columns, m *member) error {
 	if len(fields) > 0 && len(l.targets) == 0 {
 		return doubt{fmt.Errorf("%s has none of the columns that are selected", s.locate(m.Name))}
 	}
+	if m.format.headed && before > 0 && len(l.targets) > 0 && len(cs.list) == before+len(l.targets) {
+		return s.refuseStranger(m, cs.list[:before])
+	}
 	return nil
+}
+
+// refuseStranger fails a file that shares no column with the others, unless the
+// table expects one of its own. Its first row is data, or it is no data at all.
+func (s *session) refuseStranger(m *member, others []*column) error {
+	named := s.namedColumns()
+	if slices.ContainsFunc(m.layout.targets, func(c *column) bool {
+		return slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, c.name) })
+	}) {
+		return nil
+	}
+	other := "earlier loads"
+	if uses := others[0].uses; len(uses) > 0 {
+		other = uses[0].file
+	}
+	return fmt.Errorf("%s has the header %s, and no column of %s, such as %q; give it a header or leave it out of `files`, "+
+		"or if it belongs, name its columns under `rename` or `columns`", s.locate(m.Name), headers(m.layout), other, others[0].name)
 }
 
 // labelsOf returns a member's labels, less the folders' that its own columns outrank.

@@ -20,7 +20,7 @@ const headSize = 320 << 10
 // content is the bytes of one version of a file.
 type content struct {
 	place Place
-	file  File
+	file  *File
 
 	// head is the start of the file while it is sampled, so that a small file
 	// takes one request.

@@ -46,7 +46,13 @@ func (s *session) input(c *content) (fileformat.Input, format) {
 		compression = "zstd"
 	}
 	compressed := compression == "gzip" || compression == "zstd"
-	f := formatOf(cmp.Or(s.opts.Format, formatByEnding(name), formatByContent(c.head)))
+	formatName := cmp.Or(s.opts.Format, formatByEnding(name))
+	if formatName == "" && compressed {
+		formatName = formatByContent(s.unpackStart(c.head, compression))
+	} else if formatName == "" {
+		formatName = formatByContent(c.head)
+	}
+	f := formatOf(formatName)
 	in := fileformat.Input{Name: name, Size: -1, TempDir: s.req.TempDir}
 
 	isUTF16 := bytes.HasPrefix(c.head, []byte("\xff\xfe")) || bytes.HasPrefix(c.head, []byte("\xfe\xff"))
@@ -65,6 +71,17 @@ func (s *session) input(c *content) (fileformat.Input, format) {
 		return c.open(ctx, skip+offset, length), nil
 	}
 	return in, f
+}
+
+// unpackStart returns what can be had of the start of a compressed file.
+func (s *session) unpackStart(head []byte, compression string) []byte {
+	r, err := s.decode(io.NopCloser(bytes.NewReader(head)), int64(len(head)), compression, false, 0, sniffSize)
+	if err != nil {
+		return nil
+	}
+	defer r.Close()
+	start, _ := io.ReadAll(r) // the format meets any damage again
+	return start
 }
 
 // cutCompression takes the ending of a compression off a name.

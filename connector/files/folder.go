@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,6 +34,10 @@ func (f folder) List(ctx context.Context, prefix string, enter func(string) bool
 			return
 		}
 		w := walk{folder: f, prefix: prefix, enter: enter, yield: yield}
+		if w.root, err = resolve(string(f)); err != nil {
+			yield(File{}, err)
+			return
+		}
 		start, _ := path.Split(prefix)
 		above := []fs.FileInfo{root}
 		for i := range len(start) {
@@ -46,39 +51,72 @@ func (f folder) List(ctx context.Context, prefix string, enter func(string) bool
 			}
 			above = append(above, info)
 		}
-		w.visit(ctx, start, above)
+		if target, err := w.target(start); err != nil {
+			w.survives(err)
+		} else {
+			w.visit(ctx, start, target, above)
+		}
 	}
 }
 
 // walk is one listing of a folder.
 type walk struct {
 	folder folder
+	root   string // the folder, with no link in its path
 	prefix string
 	enter  func(string) bool
 	yield  func(File, error) bool
 }
 
+func resolve(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// target returns the path from the root, with no link in it, that a name leads to.
+func (w walk) target(name string) (string, error) {
+	target, err := filepath.EvalSymlinks(filepath.Join(w.root, filepath.FromSlash(name)))
+	if relative, relErr := filepath.Rel(w.root, target); relErr == nil {
+		target = relative
+	}
+	return filepath.ToSlash(target), err
+}
+
 // visit lists dir, which is empty or ends in a slash, and reports whether to
-// go on. above holds dir and its parents, so that a link to one is not followed.
-func (w walk) visit(ctx context.Context, dir string, above []fs.FileInfo) bool {
+// go on. dirTarget is where dir leads. above holds dir and its parents, so that
+// a link to one is not followed.
+func (w walk) visit(ctx context.Context, dir, dirTarget string, above []fs.FileInfo) bool {
 	entries, err := os.ReadDir(w.folder.path(dir))
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return w.survives(err)
 	}
+	linked := dirTarget != path.Clean(dir)
 	for _, entry := range entries {
 		name := dir + entry.Name()
 		if !strings.HasPrefix(name, w.prefix) {
 			continue
 		}
+		var target string
+		info, err := os.Stat(w.folder.path(name))
+		if err == nil && entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // the latter is a junction
+			target, err = w.target(name)
+		} else if linked {
+			target = path.Join(dirTarget, entry.Name())
+		}
 		more := true
-		switch info, err := os.Stat(w.folder.path(name)); {
+		switch {
 		case err != nil:
 			more = w.survives(err)
 		case info.Mode().IsRegular():
-			more = w.yield(localFile(name, info), nil)
+			file := localFile(name, info)
+			file.target = target
+			more = w.yield(file, nil)
 		case info.IsDir() && w.enter(name):
 			if !slices.ContainsFunc(above, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
-				more = w.visit(ctx, name+"/", append(above, info))
+				more = w.visit(ctx, name+"/", cmp.Or(target, name), append(above, info))
 			}
 		}
 		if !more {

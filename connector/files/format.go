@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
@@ -21,24 +22,27 @@ type format struct {
 	// text says that the file is decoded, and that its pieces are ranges of
 	// bytes that count their own lines.
 	text bool
+
+	// headed says that the first row is taken on trust to name the columns.
+	headed bool
 }
 
 func formatOf(name schema.FileFormat) format {
 	switch name {
 	case schema.FormatTSV:
-		return format{csvfile.OpenTSV, true}
+		return format{open: csvfile.OpenTSV, text: true, headed: true}
 	case schema.FormatJSON:
-		return format{jsonfile.Open, true}
+		return format{open: jsonfile.Open, text: true}
 	case schema.FormatText:
-		return format{textfile.OpenLines, true}
+		return format{open: textfile.OpenLines, text: true}
 	case schema.FormatParquet:
-		return format{parquetfile.Open, false}
+		return format{open: parquetfile.Open}
 	case schema.FormatXLSX:
-		return format{xlsxfile.Open, false}
+		return format{open: xlsxfile.Open, headed: true}
 	case schema.FormatBinary:
-		return format{textfile.OpenBinary, false}
+		return format{open: textfile.OpenBinary}
 	default:
-		return format{csvfile.Open, true}
+		return format{open: csvfile.Open, text: true, headed: true}
 	}
 }
 
@@ -59,12 +63,33 @@ func formatByEnding(name string) schema.FileFormat {
 	return ""
 }
 
+// sniffSize is how much of a file's start tells its format.
+const sniffSize = 256
+
+var jsonStart = regexp.MustCompile(`^\x{FEFF}?\s*(\[\s*)?\{\s*"`)
+
+// refuseArchive names what a file is if it is packed in a way that is not read.
+func refuseArchive(head []byte) error {
+	var kind string
+	switch {
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+		return fileformat.OptionError("it is a zip archive; unpack it, or if it is a workbook, set `format: xlsx`")
+	case bytes.HasPrefix(head, []byte("BZh")) && bytes.HasPrefix(head[min(len(head), 4):], []byte("1AY&SY")):
+		kind = "bzip2"
+	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
+		kind = "xz"
+	default:
+		return nil
+	}
+	return fileformat.OptionError("it is compressed with " + kind + ", and only gzip and zstd are read")
+}
+
 // formatByContent returns the format that a file starts like, or "".
 func formatByContent(head []byte) schema.FileFormat {
 	switch {
 	case bytes.HasPrefix(head, []byte("PAR1\x15")):
 		return schema.FormatParquet
-	case bytes.HasPrefix(head, []byte(`{"`)):
+	case jsonStart.Match(head[:min(len(head), sniffSize)]):
 		return schema.FormatJSON
 	}
 	return ""

@@ -34,6 +34,9 @@ type history struct {
 	// Untracked says that the files of the last load were not recorded.
 	Untracked bool `json:"untracked,omitempty"`
 
+	// Skipped says that the files that were there at first were passed over.
+	Skipped bool `json:"skipped,omitempty"`
+
 	// Listed is when a dataset with a queue was last listed.
 	Listed time.Time `json:"listed,omitzero"`
 

@@ -47,7 +47,9 @@ type member struct {
 }
 
 func (s *session) newMember(file File) *member {
-	return &member{File: file, content: &content{place: s.place, file: file}, checksum: file.Checksum}
+	m := &member{File: file, checksum: file.Checksum}
+	m.content = &content{place: s.place, file: &m.File}
+	return m
 }
 
 // bytes estimates how much data a piece holds.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/lakelift/lakelift/connector/connectortest"
 	"github.com/lakelift/lakelift/connector/files"
@@ -28,10 +30,21 @@ func parquet(t *testing.T, columnType schema.Type, values ...string) string {
 	for _, value := range values {
 		check(t, rows.Column(0).AppendText([]byte(value)))
 	}
+	return parquetOf(t, rows.Record())
+}
+
+func parquetOfNull(t *testing.T, dt arrow.DataType) string {
+	s := arrow.NewSchema([]arrow.Field{laketype.Field("v", dt)}, nil)
+	rows := array.NewRecordBuilder(memory.DefaultAllocator, s)
+	rows.Field(0).AppendNull()
+	return parquetOf(t, rows.NewRecord())
+}
+
+func parquetOf(t *testing.T, rows arrow.Record) string {
 	var file bytes.Buffer
-	w, err := parquetio.NewWriter(&file, s)
+	w, err := parquetio.NewWriter(&file, rows.Schema())
 	check(t, err)
-	check(t, w.Write(rows.Record()))
+	check(t, w.Write(rows))
 	_, err = w.Close()
 	check(t, err)
 	return file.String()

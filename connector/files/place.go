@@ -41,6 +41,9 @@ type File struct {
 	// Checksum is short text without spaces that is equal for equal content,
 	// such as an MD5. When it is empty, a checksum is made by reading the file.
 	Checksum string
+
+	// target is the file that links in its name lead to, if there are any.
+	target string
 }
 
 // Notifier is a [Place] that can tell of new files without being listed.

@@ -34,6 +34,9 @@ type session struct {
 	aliases     map[string]string
 	system      map[string]schema.SystemValue
 
+	// earlier is the state that a full load replaces, if there is one.
+	earlier *connector.State
+
 	// What was chosen. receipts are for files that are not read.
 	chosen      bool
 	members     []*member
@@ -140,7 +143,10 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	}
 	// Files that hold nothing at all are a failed export, and empty no table.
 	hasColumns := slices.ContainsFunc(s.members, func(m *member) bool { return len(m.layout.targets) > 0 })
-	if !hasColumns && (!s.req.Incremental || s.replaces || len(s.columns.list) == 0) {
+	if s.columnsOnly && len(s.columns.list) == 0 {
+		return s.nothingToSkip()
+	}
+	if !hasColumns && !s.columnsOnly && (!s.req.Incremental || s.replaces || len(s.columns.list) == 0) {
 		return s.explainEmptiness(ctx)
 	}
 	return nil

@@ -13,6 +13,9 @@ import (
 type layout struct {
 	row *fileformat.Evidence
 
+	// first is the file that showed it first.
+	first fileformat.File
+
 	// These are set when the columns are settled. columns is for the format,
 	// and targets has the table's column for each of the wanted ones.
 	columns []fileformat.Column
@@ -77,6 +80,9 @@ func (s *session) sample(ctx context.Context, index int, m *member) (err error) 
 		m.checksum, _ = m.content.checksum(ctx) // there is nothing left to fetch
 	}
 	m.in, m.format = s.input(m.content)
+	if err := refuseArchive(m.content.head); err != nil && m.format.text {
+		return err
+	}
 	if m.opened, err = m.format.open(ctx, m.in, &s.opts); err != nil {
 		return err
 	}
@@ -91,7 +97,10 @@ func (s *session) sample(ctx context.Context, index int, m *member) (err error) 
 	if err := s.split(ctx, m); err != nil {
 		return err
 	}
-	m.layout, m.scanned = s.layoutOf(row), m.whole && (len(m.pieces) == 1 || !m.format.text)
+	m.layout, m.scanned = s.layoutOf(row, m.opened), m.whole && (len(m.pieces) == 1 || !m.format.text)
+	if sharer, ok := m.opened.(fileformat.Sharer); ok && m.opened != m.layout.first {
+		sharer.Share(m.layout.first)
+	}
 	return nil
 }
 
@@ -141,17 +150,17 @@ func (s *session) scan(ctx context.Context, m *member) error {
 			rows[0].Merge(rows[i])
 		}
 	}
-	m.layout, m.whole, m.scanned = s.layoutOf(rows[0]), true, true
+	m.layout, m.whole, m.scanned = s.layoutOf(rows[0], m.opened), true, true
 	return nil
 }
 
 // layoutOf returns the one layout for all the files with evidence like this.
-func (s *session) layoutOf(row *fileformat.Evidence) *layout {
+func (s *session) layoutOf(row *fileformat.Evidence, file fileformat.File) *layout {
 	key := string(row.AppendKey(nil))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.layouts[key] == nil {
-		s.layouts[key] = &layout{row: row}
+		s.layouts[key] = &layout{row: row, first: file}
 	}
 	return s.layouts[key]
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/lakelift/lakelift/schema"
 )
 
 // workbook returns an xlsx file whose first sheet has the rows, after edit.
@@ -63,6 +65,19 @@ func TestBothDateSystems(t *testing.T) {
 		}, []any{"day"}, []any{1}, []any{61})
 		expect(t, newInbox(t, "a.xlsx", content).read(all(options{})), "day:date", want...)
 	}
+}
+
+func TestADateThatLostItsFormatIsStillADate(t *testing.T) {
+	in := newInbox(t, "a.csv", "day,at\n2024-01-01,2024-01-01 10:00\n")
+	first := in.read(all(options{}))
+	in.put("b.xlsx", workbook(t, nil, []any{"day", "at"}, []any{45429, 45429.4375}))
+	expectRows(t, in.read(first.Next()), "2024-05-17,2024-05-17 10:30:00")
+	in.put("c.xlsx", workbook(t, nil, []any{"day"}, []any{2024}))
+	_ = in.refuse(first.Next(), `"2024" is not a date`)
+
+	in = newInbox(t, "a.xlsx", workbook(t, nil, []any{"day"}, []any{45429}))
+	expect(t, in.read(all(options{})), "day:long", "45429")
+	expect(t, in.read(all(options{}, schema.Column{Name: "day", Type: schema.Date})), "day:date", "2024-05-17")
 }
 
 func TestTheSheetWithTheTableIsLoaded(t *testing.T) {

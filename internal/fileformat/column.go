@@ -23,7 +23,7 @@ type Column struct {
 	Type arrow.DataType
 
 	// Children has one Column for each field of a struct Type, in its order,
-	// or one for the element of a list.
+	// one for the element of a list, or two for the key and value of a map.
 	Children []Column
 
 	// shortcut is kind, unless an option calls for a closer look at every value.
@@ -38,6 +38,9 @@ type Column struct {
 	// hinted says that the user chose the type, so that 007 is a number, yes a
 	// boolean, and a date may drop its time.
 	hinted bool
+
+	// stored says that the table has the column, so its kind is no guess.
+	stored bool
 }
 
 // valueKind is a way to parse values.
@@ -109,6 +112,10 @@ func (c *Column) setSpelling(sp spelling) {
 
 // Hinted reports whether the user chose the column's type.
 func (c *Column) Hinted() bool { return c.hinted }
+
+// ExpectsMoment reports whether the table, and not just a sample, says that the
+// column holds dates or times.
+func (c *Column) ExpectsMoment() bool { return c.kind.isMoment() && (c.hinted || c.stored) }
 
 // IsText reports whether the column holds its values as they are written.
 func (c *Column) IsText() bool {

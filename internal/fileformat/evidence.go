@@ -115,9 +115,13 @@ func (e *Evidence) Number(text []byte) {
 }
 
 // Quoted notes a string of a format that has other types too. It can be a
-// date or a time, but nothing else.
+// date, a time or the lack of a value, but nothing else.
 func (e *Evidence) Quoted(text []byte) {
 	if e.settled() || e.words != nil && e.words.isNull(text) {
+		return
+	}
+	if IsAbsent(text) {
+		e.seen |= blankWord
 		return
 	}
 	m, ok := e.readLayouts(text)
@@ -141,7 +145,7 @@ func (e *Evidence) Text(text []byte) {
 	}
 	text = Trim(text)
 	if word := absence(text); word != 0 {
-		e.seen |= word
+		e.seen |= word | when(word == blankWord && len(text) > 0, vagueWord)
 		return
 	}
 	e.add(e.classify(text), text)

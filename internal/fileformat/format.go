@@ -64,6 +64,12 @@ type File interface {
 	Read(ctx context.Context, piece Piece, columns []Column, out Output) error
 }
 
+// Sharer is a [File] that can save memory among many that are alike.
+type Sharer interface {
+	// Share lets go of what other holds too. Only other may be in use meanwhile.
+	Share(other File)
+}
+
 // Piece is a part of a file. The zero Piece is all of it.
 type Piece struct {
 	// Start and End are offsets into the content for a text format, and up to

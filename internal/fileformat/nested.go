@@ -5,19 +5,23 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
 
-// nests reports whether a column is to be a struct or a list.
+// nests reports whether a column is to be a struct, a list or a map.
 func nests(e *Evidence, stored arrow.DataType) bool {
 	if stored != nil {
-		return stored.ID() == arrow.STRUCT || stored.ID() == arrow.LIST
+		return laketype.Nested(stored)
 	}
 	return e.seen&kinds == object || e.seen&kinds == list
 }
 
 func (r Rules) settleNested(sightings []Sighting, all *Evidence, stored arrow.DataType) (Settlement, error) {
 	r.Hint = schema.Column{}
+	if dt, ok := stored.(*arrow.MapType); ok {
+		return r.settleMap(sightings, dt)
+	}
 	isList := stored == nil && all.seen.has(list) || stored != nil && stored.ID() == arrow.LIST
 	parts := partsOf(sightings, stored, isList)
 	columns := make([]Column, len(sightings))
@@ -42,6 +46,23 @@ func (r Rules) settleNested(sightings []Sighting, all *Evidence, stored arrow.Da
 	for i := range columns {
 		columns[i].Name = sightings[i].Values.Name
 		columns[i].setType(dt)
+	}
+	return Settlement{Type: dt, Columns: columns}, nil
+}
+
+// settleMap reads objects into a map, which only a table or a Parquet file can
+// ask for. It does not widen, and its keys are read as if a hint had typed them.
+func (r Rules) settleMap(sightings []Sighting, dt *arrow.MapType) (Settlement, error) {
+	key := Column{Name: "key", hinted: true}
+	key.setType(dt.KeyType())
+	key.setSpelling(spelling{mark: decimalPoint})
+	value, err := r.Settle(&Evidence{Name: "value"}, dt.ItemType())
+	if err != nil {
+		return Settlement{}, err
+	}
+	columns := make([]Column, len(sightings))
+	for i, s := range sightings {
+		columns[i] = Column{Name: s.Values.Name, Type: dt, Children: []Column{key, value}}
 	}
 	return Settlement{Type: dt, Columns: columns}, nil
 }

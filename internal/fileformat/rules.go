@@ -3,6 +3,7 @@ package fileformat
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -60,7 +61,7 @@ func (r Rules) SettleAll(sightings []Sighting, stored arrow.DataType) (Settlemen
 	if err != nil {
 		return Settlement{}, err
 	}
-	model := Column{words: newVocabulary(r.Options), trim: r.Options.TrimSpace, hinted: dt != nil}
+	model := Column{words: newVocabulary(r.Options), trim: r.Options.TrimSpace, hinted: dt != nil, stored: stored != nil}
 	if r.Hint.Format != "" {
 		model.words.layouts, model.format = []layout{newLayout(r.Hint.Format)}, r.Hint.Format
 	}
@@ -79,6 +80,9 @@ func (r Rules) SettleAll(sightings []Sighting, stored arrow.DataType) (Settlemen
 	}
 	if err != nil {
 		return Settlement{}, err
+	}
+	if laketype.Nested(dt) && slices.ContainsFunc(sightings, func(s Sighting) bool { return s.Values.declared == nil }) {
+		return r.settleNested(sightings, all, dt)
 	}
 	model.setType(dt)
 
@@ -219,6 +223,8 @@ func vacancy(e *Evidence) valueKind {
 
 func (e *Evidence) remark() string {
 	switch {
+	case e.seen.has(vagueWord) && !e.seen.has(kinds):
+		return "it holds only the likes of NA, which may be a word; if they mean no value, list them under `null_values` and run a full load"
 	case e.seen.has(shortYear) && hasShortYear([]byte(e.odd)):
 		return fmt.Sprintf("its years have no century, as in %q; to load dates, give it a `format` such as %%d/%%m/%%y", e.odd)
 	case strings.ContainsFunc(e.odd, isUnit) && ClassOf(bytes.TrimFunc([]byte(e.odd), isUnit)) == Figure && len(e.odd) < longestExample:

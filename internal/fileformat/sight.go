@@ -40,8 +40,9 @@ const (
 	pastLong
 	pastDouble
 
-	nullWord  // NULL, which is never an ordinary word
+	nullWord  // NULL or N/A, which is never an ordinary word
 	blankWord // NA or None, which may be one
+	vagueWord // a blankWord that is neither empty nor in quotes
 	shortYear // prose such as 1/2/24
 
 	marks   = decimalPoint | decimalComma
@@ -83,13 +84,16 @@ func (v *vocabulary) isNull(text []byte) bool {
 // absence returns nullWord or blankWord if text marks a missing value.
 func absence(text []byte) sight {
 	switch string(text) {
-	case "NULL", "null", "Null", `\N`, "(null)", "#N/A", "<NA>":
+	case "NULL", "null", "Null", `\N`, "(null)", "#N/A", "<NA>", "N/A", "n/a", "n.a.", "NaT":
 		return nullWord
-	case "", "NA", "N/A", "n/a", "na", "n.a.", "None", "none", "nil", "NaT", "-", "\u2013", "\u2014", ".", "?":
+	case "", "NA", "na", "None", "none", "nil", "-", "\u2013", "\u2014", ".", "?":
 		return blankWord
 	}
 	return 0
 }
+
+// IsAbsent reports whether text is NULL in any column but one of text.
+func IsAbsent(text []byte) bool { return absence(Trim(text)) != 0 }
 
 func isBool(text []byte) bool {
 	switch string(text) {

@@ -2,7 +2,6 @@ package bucket_test
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
@@ -28,6 +28,7 @@ type inbox struct {
 	name, url, queue string
 	s3               *s3.Client
 	sqs              *sqs.Client
+	sns              *sns.Client
 }
 
 func newInbox(t *testing.T) *inbox {
@@ -41,7 +42,7 @@ func newInbox(t *testing.T) *inbox {
 	}
 	in := &inbox{
 		t: t, name: name, url: "s3://" + name + "/inbox?use_path_style=true&endpoint=" + endpoint,
-		s3: s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), sqs: sqs.NewFromConfig(config),
+		s3: s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), sqs: sqs.NewFromConfig(config), sns: sns.NewFromConfig(config),
 	}
 	_, err := in.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
 	check(t, err)
@@ -69,6 +70,19 @@ func (in *inbox) notify() {
 		},
 	})
 	check(in.t, err)
+}
+
+// publish sends messages through a topic that the queue subscribes to.
+func (in *inbox) publish(messages ...string) {
+	ctx, arn := in.t.Context(), in.attribute(sqstypes.QueueAttributeNameQueueArn)
+	topic, err := in.sns.CreateTopic(ctx, &sns.CreateTopicInput{Name: &in.name})
+	check(in.t, err)
+	_, err = in.sns.Subscribe(ctx, &sns.SubscribeInput{TopicArn: topic.TopicArn, Protocol: aws.String("sqs"), Endpoint: &arn})
+	check(in.t, err)
+	for _, message := range messages {
+		_, err = in.sns.Publish(ctx, &sns.PublishInput{TopicArn: topic.TopicArn, Message: &message})
+		check(in.t, err)
+	}
 }
 
 func (in *inbox) send(body string) {
@@ -123,10 +137,8 @@ func TestEventsOfEveryKindAndABackfill(t *testing.T) {
 
 	upload(t, in.url, "orders/a b+é.csv", "id\n2\n")
 	upload(t, in.url, "orders/unannounced.csv", "id\n3\n")
-	viaSNS, err := json.Marshal(map[string]string{"Type": "Notification", "Message": event(in.name, "inbox/orders/a+b%2B%C3%A9.csv")})
-	check(t, err)
+	in.publish(event(in.name, "inbox/orders/a+b%2B%C3%A9.csv"), event(in.name, "inbox/orders/a+b%2B%C3%A9.csv"))
 	for _, body := range []string{
-		string(viaSNS), string(viaSNS),
 		event(in.name, "inbox/orders/first.csv"), event(in.name, "inbox/orders/gone.csv"), event(in.name, "orders/unannounced.csv"),
 		event("another-bucket", "inbox/orders/unannounced.csv"),
 	} {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"reflect"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/internal/fileformat/tabular"
@@ -28,14 +29,22 @@ func Open(ctx context.Context, in fileformat.Input, opts *schema.FileOptions) (f
 
 // OpenTSV is [Open] with a tab as the default delimiter.
 func OpenTSV(ctx context.Context, in fileformat.Input, opts *schema.FileOptions) (fileformat.File, error) {
-	if opts.Delimiter == "" {
-		return open(ctx, in, opts, "\t")
+	if opts.Delimiter != "" {
+		return Open(ctx, in, opts)
 	}
-	return Open(ctx, in, opts)
+	f, err := open(ctx, in, opts, "\t")
+	if err != nil || opts.Format != "" || f.header.Columns() > 1 {
+		return f, err
+	}
+	// Only its name speaks for tabs, and another delimiter may divide it well.
+	if other, err := open(ctx, in, opts, ""); err == nil && other.start == f.start && other.header.Columns() > 1 {
+		return other, nil
+	}
+	return f, nil
 }
 
 // open reads more and more of the start of a file until that shows its layout.
-func open(ctx context.Context, in fileformat.Input, opts *schema.FileOptions, delimiter string) (fileformat.File, error) {
+func open(ctx context.Context, in fileformat.Input, opts *schema.FileOptions, delimiter string) (*file, error) {
 	const enoughRecords = 4
 	for size := int64(64 << 10); ; size = min(size*8, opts.MaxRecordBytes+longLine) {
 		head, err := in.ReadRange(ctx, 0, size)
@@ -83,6 +92,12 @@ func skipPreamble(text []byte, opts *schema.FileOptions) (rest []byte, delimiter
 		return rest, string(named)
 	}
 	return text, ""
+}
+
+func (f *file) Share(other fileformat.File) {
+	if twin, ok := other.(*file); ok && reflect.DeepEqual(f.dialect, twin.dialect) && reflect.DeepEqual(f.header, twin.header) {
+		f.dialect, f.header = twin.dialect, twin.header
+	}
 }
 
 func (f *file) Split(ctx context.Context, size int64) ([]fileformat.Piece, error) {

@@ -112,7 +112,7 @@ func (s *scanner) fill() error {
 }
 
 func (s *scanner) Last() bool {
-	return s.eof && !s.cut && len(bytes.Trim(s.buf[s.pos:], " \t\r\n\""+s.delimiter)) == 0
+	return s.eof && !s.cut && len(bytes.Trim(s.buf[s.pos:], " \t\r\n\x1a\""+s.delimiter)) == 0
 }
 
 // splitPlain takes the next record if it is a line with nothing but fields and

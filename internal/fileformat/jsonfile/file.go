@@ -10,9 +10,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/schema"
@@ -93,7 +91,14 @@ func (f *file) search(ctx context.Context, from int64, test func(c byte) bool) (
 }
 
 func (f *file) Scan(ctx context.Context, piece fileformat.Piece, limit int64, row *fileformat.Evidence) (bool, error) {
-	err := f.visit(ctx, piece, func(s *scanner) visitor { return newSurvey(s, row, limit) })
+	var v *survey
+	err := f.visit(ctx, piece, func(s *scanner) visitor {
+		v = newSurvey(s, row, limit)
+		return v
+	})
+	if err == nil && piece == (fileformat.Piece{}) {
+		v.noteWrapper()
+	}
 	if errors.Is(err, errSampled) {
 		return false, nil
 	}
@@ -101,9 +106,6 @@ func (f *file) Scan(ctx context.Context, piece fileformat.Piece, limit int64, ro
 }
 
 func (f *file) Read(ctx context.Context, piece fileformat.Piece, columns []fileformat.Column, out fileformat.Output) error {
-	if i := slices.IndexFunc(columns, holdsMap); i >= 0 {
-		return fmt.Errorf("column %q holds a map, which JSON is not read as; leave it out with `exclude`", columns[i].Name)
-	}
 	var rows *reader
 	err := f.visit(ctx, piece, func(s *scanner) visitor {
 		rows = newReader(s, columns, out)

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/apache/arrow/go/v15/arrow"
-
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -95,7 +93,7 @@ func TestObjectsKeyedByDataStayText(t *testing.T) {
 func TestWhatTheSampleDidNotShowAsksForAnotherScan(t *testing.T) {
 	const first = `{"n":1,"b":true,"d":"2024-05-17","s":{"l":[1]},"u":null}` + "\n"
 	for _, late := range []string{
-		`{"new":null}`, `{"n":1.5}`, `{"n":"007"}`, `{"n":[1]}`, `{"n":99999999999999999999}`, `{"b":1}`, `{"b":"true"}`, `{"d":20240517}`, `{"d":""}`, `{"d":"N/A"}`,
+		`{"new":null}`, `{"n":1.5}`, `{"n":"007"}`, `{"n":[1]}`, `{"n":99999999999999999999}`, `{"b":1}`, `{"b":"true"}`, `{"d":20240517}`, `{"d":"soon"}`,
 		`{"d":"2024-05-17T10:00:00Z"}`, `{"n":2,"s":{"l":[2,"x"]}}`, `{"s":{"m":1}}`, `{"s":{"l":[],"L":[2]}}`, `{"s":3}`, `{"u":1}`, `{"u":{"a":1}}`,
 	} {
 		t.Run(late, func(t *testing.T) {
@@ -198,17 +196,6 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		if _, err := (loading{options: test.options}).try(t.Context(), inputOf(test.text)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%.40q: got %v, want %q", test.text, err, test.want)
 		}
-	}
-}
-
-func TestAStoredMapIsRefused(t *testing.T) {
-	file, columns, err := loading{}.open(t.Context(), inputOf(`{"m":null}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	columns[0].Type = arrow.MapOf(arrow.BinaryTypes.String, arrow.BinaryTypes.String)
-	if err := file.Read(t.Context(), fileformat.Piece{}, columns, discard{}); err == nil || !strings.Contains(err.Error(), "holds a map") {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -1,8 +1,6 @@
 package jsonfile
 
 import (
-	"slices"
-
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/bitutil"
@@ -18,17 +16,13 @@ type node struct {
 	takes    uint8    // a bit for each kind of value that it can hold
 	shortcut shortcut // of a column
 
-	// needsDigit keeps "" and "N/A" out of inferred dates and times. JSON has a
-	// null of its own, so they are values, which must not become NULL.
-	needsDigit bool
-
 	// A scalar has a builder of its own, since it may have any number of
 	// values for a row.
 	builder *batch.Builder
 	leaf    *batch.Column
 
 	valid    []bool  // of a struct or a list
-	offsets  []int32 // of a list
+	offsets  []int32 // of a list, or of a map, which is a list of entries
 	children []*node // the wanted fields, or the element
 	byName   map[string]*node
 	keys     keys[node]
@@ -53,18 +47,15 @@ func newNode(column *fileformat.Column) *node {
 		n.addFields(column.Children)
 	case column.Type.ID() == arrow.LIST:
 		n.takes, n.offsets, n.children = 1<<kindArray, []int32{0}, []*node{newNode(&column.Children[0])}
+	case column.Type.ID() == arrow.MAP:
+		entry := newNode(&fileformat.Column{Type: column.Type.(*arrow.MapType).Elem(), Children: column.Children})
+		n.takes, n.offsets, n.children = 1<<kindObject, []int32{0}, []*node{entry}
 	default:
 		n.takes = scalarKinds(column)
-		n.needsDigit = n.takes == takesStrings && column.Type.ID() != arrow.BINARY
 		n.builder = batch.NewBuilder(arrow.NewSchema([]arrow.Field{{Type: column.Type}}, nil))
 		n.leaf = n.builder.Column(0)
 	}
 	return n
-}
-
-// holdsMap reports whether a column has a map in it, as one from Parquet may.
-func holdsMap(column fileformat.Column) bool {
-	return column.Type != nil && column.Type.ID() == arrow.MAP || slices.ContainsFunc(column.Children, holdsMap)
 }
 
 // scalarKinds says what a scalar column takes. Only a type that the user asked

@@ -165,12 +165,14 @@ func (r *reader) value(t *tape, at int32, n *node) *refusal {
 	switch k := t.tokens[at].kind; {
 	case k == kindNull:
 		return r.null(n)
-	case n.takes&(1<<k) == 0, n.needsDigit && !slices.ContainsFunc(t.text(at), isDigit):
+	case n.takes&(1<<k) == 0:
 		return r.otherKind(t, at, n)
 	case k == kindNumber:
 		err = n.column.AppendNumber(n.leaf, t.raw(&t.tokens[at]))
 	case n.leaf != nil:
 		err = n.column.Append(n.leaf, t.text(at))
+	case k == kindObject && n.isList():
+		return r.entries(t, at, n)
 	case k == kindObject:
 		n.valid = append(n.valid, true)
 		return r.members(t, at, n)
@@ -183,11 +185,11 @@ func (r *reader) value(t *tape, at int32, n *node) *refusal {
 	return nil
 }
 
-// otherKind refuses a value that its column does not take, unless the dataset
-// has it mean NULL.
+// otherKind refuses a value that its column does not take, unless it is
+// a string that means NULL.
 func (r *reader) otherKind(t *tape, at int32, n *node) *refusal {
 	k, text := t.tokens[at].kind, t.text(at)
-	if takesStrings&(1<<k) != 0 && slices.Contains(r.scanner.opts.NullValues, string(fileformat.Trim(text))) {
+	if takesStrings&(1<<k) != 0 && (fileformat.IsAbsent(text) || slices.Contains(r.scanner.opts.NullValues, string(fileformat.Trim(text)))) {
 		return r.null(n)
 	}
 	return &refusal{misfit: true, err: fmt.Errorf("%.40q is %s, which a column of type %s does not hold", text, k, laketype.Name(n.column.Type))}
@@ -202,6 +204,27 @@ func (r *reader) elements(t *tape, at int32, n *node) *refusal {
 		offset++
 	}
 	n.valid, n.offsets = append(n.valid, true), append(n.offsets, offset)
+	return nil
+}
+
+// entries gives a map the members of the object at a token.
+func (r *reader) entries(t *tape, at int32, n *node) *refusal {
+	entry, seen := n.children[0], map[string]bool{}
+	key, value := entry.children[0], entry.children[1]
+	for i, end := at+1, t.tokens[at].next; i < end; i = t.tokens[i+1].next {
+		name := string(t.text(i))
+		if seen[name] || key.leaf == nil || !key.column.IsText() && fileformat.IsAbsent([]byte(name)) {
+			return &refusal{err: fmt.Errorf("the key %.40q comes twice, or does not suit the map", name)}
+		}
+		if err := key.column.Append(key.leaf, []byte(name)); err != nil {
+			return &refusal{err: err}
+		}
+		if refused := r.value(t, i+1, value); refused != nil {
+			return refused.within(name)
+		}
+		seen[name], entry.valid = true, append(entry.valid, true)
+	}
+	n.valid, n.offsets = append(n.valid, true), append(n.offsets, int32(len(entry.valid)))
 	return nil
 }
 

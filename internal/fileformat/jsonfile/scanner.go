@@ -37,6 +37,7 @@ type scanner struct {
 	tape    tape
 	opts    *schema.FileOptions
 	visitor visitor
+	record  []byte // made around a plain value
 
 	start   int64 // the piece's offset in the file
 	line    int64
@@ -58,6 +59,8 @@ func (s *scanner) run(ctx context.Context) error {
 			s.pos++
 		case s.opts.RecordsAt != "":
 			err = s.wrapper(ctx, s.opts.RecordsAt)
+		case s.record != nil:
+			err = s.errorAt(0, errors.New("more follows an array of plain values; rows must be JSON objects, not arrays"))
 		case c == '[' && !objects:
 			err = s.elements(ctx)
 		default:

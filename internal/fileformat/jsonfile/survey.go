@@ -3,6 +3,7 @@ package jsonfile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
 )
@@ -21,6 +22,7 @@ type survey struct {
 	row     place
 	objects int64 // seen so far, at any depth
 	places  int
+	records int64
 }
 
 // place is where values stand in a record: a field, or the elements of a list.
@@ -47,11 +49,25 @@ func (v *survey) record(t *tape, _ int64) error {
 	if err := v.sampled(); err != nil {
 		return err
 	}
+	v.records++
 	v.members(t, 0, &v.row)
 	if limit := v.scanner.opts.MaxColumns; v.places > limit {
 		return v.scanner.errorAt(0, fileformat.TooManyColumns(limit))
 	}
 	return nil
+}
+
+// noteWrapper remarks on a file whose only record holds a list of objects.
+func (v *survey) noteWrapper() {
+	if v.records != 1 || v.scanner.opts.RecordsAt != "" {
+		return
+	}
+	for _, field := range v.row.evidence.Fields() {
+		if p := v.row.fields[field]; p != nil && p.element != nil && len(p.element.fields) > 0 {
+			v.row.evidence.Notes = []string{fmt.Sprintf("it is one record; for a row of each object in its list, set `records_at: %s`", field.Name)}
+			return
+		}
+	}
 }
 
 func (v *survey) sampled() error {

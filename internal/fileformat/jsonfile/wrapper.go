@@ -5,11 +5,41 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/lakelift/lakelift/internal/fileformat"
 )
 
-// elements reads the records of the array at pos.
+// elements reads the records of the array at pos. If it starts with a string,
+// number or boolean, each element is a record of one field.
 func (s *scanner) elements(ctx context.Context) error {
-	return s.items(ctx, ']', func() error { return s.element(ctx) })
+	var read func(context.Context) error
+	return s.items(ctx, ']', func() error {
+		if read == nil {
+			if read = s.plainValue; strings.IndexByte("{[n", s.buf[s.pos]) >= 0 {
+				read = s.element
+			}
+		}
+		return read(ctx)
+	})
+}
+
+// ValueField names the column of an array of plain values.
+const ValueField = "value"
+
+func (s *scanner) plainValue(ctx context.Context) error {
+	length, err := s.mustParse(ctx)
+	if err != nil {
+		return err
+	}
+	if c := s.buf[s.pos]; c == '{' || c == '[' {
+		err = s.visitor.reject(fileformat.Malformed{Line: s.line, Text: s.text()[:length], Err: errors.New("the array starts with plain values, and this is none")})
+		s.advance(length, s.tape.breaks)
+		return err
+	}
+	s.record = fmt.Appendf(s.record[:0], "{%q:%s}", ValueField, s.text()[:length])
+	s.record = append(s.record, make([]byte, padding)...)
+	s.tape.parse(s.record)
+	return s.deliver(length)
 }
 
 func (s *scanner) element(ctx context.Context) error {

@@ -20,6 +20,10 @@ type Header struct {
 	// Above counts the records before the first row of data.
 	Above int
 
+	// Serial, if it is set, spells the date that a number stands for, or
+	// returns nil if it is no likely one.
+	Serial func(number []byte) []byte
+
 	// names has a name for each column. A column past the end of names, or
 	// one marked as spare, exists only if it has a value.
 	names []string
@@ -130,6 +134,43 @@ func resemble(a, b *Record) bool {
 	return typed
 }
 
+// isData reports whether a record in the header's place is one of the rows
+// below it: it has a value where the next has, and no name above any.
+func isData(r *Record, below []Record) bool {
+	if len(below) == 0 {
+		return r.hasValues() && !isSeries(r)
+	}
+	matches := false
+	for i := range r.Cells {
+		if fileformat.IsAbsent(r.word(i)) {
+			continue
+		}
+		switch class, next := r.class(i), below[0].class(i); {
+		case class == fileformat.Words && next != fileformat.Words:
+			return false
+		case class == next && class != fileformat.Words && class != fileformat.Year:
+			matches = true
+		}
+	}
+	return matches || resemble(r, &below[0])
+}
+
+// isRule reports whether a record is the dashes that underline a header.
+func isRule(r *Record) bool {
+	long := false
+	for i := range r.Cells {
+		word := r.word(i)
+		if len(word) == 0 || len(bytes.Trim(word, "-")) > 0 {
+			return false
+		}
+		long = long || len(word) > 2
+	}
+	return long && len(r.Cells) > 1
+}
+
+// Columns counts the cells of the header.
+func (h *Header) Columns() int { return len(h.names) }
+
 // FindHeader returns the layout of a file, given what [Locate] is.
 func FindHeader(head []Record, opts *schema.FileOptions, ragged bool) (*Header, error) {
 	h := &Header{opts: opts}
@@ -154,7 +195,7 @@ func FindHeader(head []Record, opts *schema.FileOptions, ragged bool) (*Header, 
 	rows := head[h.Above:]
 	h.name(given, rows)
 	for c := range h.wary {
-		h.wary[c] = c <= ' ' || c >= utf8.RuneSelf || strings.ContainsRune("tTgGsS", rune(c)) ||
+		h.wary[c] = c <= ' ' || c >= utf8.RuneSelf || strings.ContainsRune("tTgGsS(", rune(c)) ||
 			len(h.written) > 0 && strings.HasPrefix(h.written[0], string(rune(c)))
 	}
 	if !ragged {
@@ -174,11 +215,14 @@ func (h *Header) take(head []Record, at int) error {
 		return fmt.Errorf("%w, or its `format`", fileformat.ErrNotText)
 	case r.Fault != nil:
 		return r.Fault
-	case h.opts.SkipRows == nil && at+1 < len(head) && resemble(r, &head[at+1]):
+	case h.opts.SkipRows == nil && isData(r, head[at+1:]):
 		return fileformat.OptionError("the first row looks like data, not like a header; " +
 			"set `column_names` or `no_header: true`, or `skip_rows: 0` if it is the header")
 	}
-	h.Above = at + 1
+	if h.Above = at + 1; h.Above < len(head) && isRule(&head[h.Above]) {
+		h.Above++
+		h.notes = append(h.notes, "the dashes below the header were passed over")
+	}
 	for i := range r.Cells {
 		h.written = append(h.written, string(r.word(i)))
 	}

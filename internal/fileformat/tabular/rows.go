@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -36,7 +37,7 @@ func (h *Header) next(ctx context.Context, rows Rows) (*Record, error) {
 		}
 		first := r.first()
 		switch {
-		case first < 0 || h.isRepeated(r):
+		case first < 0 || h.isRepeated(r) || h.isTrailer(r) && rows.Last():
 			continue
 		case h.opts.TotalsRow != "keep" && isTotals(r, first) && rows.Last():
 			if h.opts.TotalsRow == "skip" {
@@ -73,6 +74,14 @@ func (h *Header) isRepeated(r *Record) bool {
 		}
 	}
 	return true
+}
+
+var rowCount = regexp.MustCompile(`^\(\d+ rows?(\(s\))?( affected)?\)$`)
+
+// isTrailer reports whether r is what programs end a file with: the Ctrl-Z of
+// Windows' copy, or a SQL client's count of rows.
+func (h *Header) isTrailer(r *Record) bool {
+	return len(r.Cells) == 1 && (string(r.word(0)) == "\x1a" || len(h.names) > 1 && rowCount.Match(r.word(0)))
 }
 
 func isTotals(r *Record, first int) bool {
@@ -155,6 +164,7 @@ type writer struct {
 	out     fileformat.Output
 	builder *batch.Builder
 	lines   []int64
+	serial  func(number []byte) []byte
 
 	targets []target
 	cells   []int  // the cell of each column, wanted or not
@@ -181,7 +191,7 @@ func (h *Header) newWriter(columns []fileformat.Column, out fileformat.Output) (
 		return nil, fileformat.OptionError(fmt.Sprintf("column %q is a %s, which a cell cannot hold; leave it out with `exclude`",
 			s.Field(i).Name, laketype.Name(s.Field(i).Type)))
 	}
-	w := &writer{out: out, builder: batch.NewBuilder(s)}
+	w := &writer{out: out, builder: batch.NewBuilder(s), serial: h.Serial}
 	for i := range columns {
 		c := &columns[i]
 		cell, ok := cells[c.Name]
@@ -223,7 +233,7 @@ func (w *writer) add(r *Record) error {
 		case t.plain && r.ASCII:
 			t.values.AppendBytes(text)
 		case cell.Kind == Number:
-			err = t.column.AppendNumber(t.values, text)
+			err = w.addNumber(t, text)
 		default:
 			err = t.column.Append(t.values, text)
 		}
@@ -236,6 +246,17 @@ func (w *writer) add(r *Record) error {
 		return w.flush()
 	}
 	return nil
+}
+
+// addNumber takes a number for a date that lost its format, where one is due.
+func (w *writer) addNumber(t *target, text []byte) error {
+	err := t.column.AppendNumber(t.values, text)
+	if err != nil && w.serial != nil && t.column.ExpectsMoment() {
+		if moment := w.serial(text); moment != nil {
+			return t.column.Append(t.values, moment)
+		}
+	}
+	return err
 }
 
 func (w *writer) reject(r *Record, column string, cause error) error {

@@ -86,6 +86,16 @@ func (s style) appendNumber(dst, stored []byte, date1904 bool) ([]byte, tabular.
 	return strconv.AppendFloat(dst, value, 'f', -1, 64), tabular.Number
 }
 
+// serial spells a count of days that has no format. It takes those from the
+// 1920s to the 2170s, which a year, a small count or 20240517 is not among.
+func (b *workbook) serial(number []byte) []byte {
+	days, err := strconv.ParseFloat(string(number), 64)
+	if err != nil || days < 1e4 || days >= 1e5 {
+		return nil
+	}
+	return style{date: true}.appendTime(nil, days, b.date1904)
+}
+
 // appendTime appends a count of days as ISO 8601. A spreadsheet keeps
 // milliseconds, and the rest is noise.
 func (s style) appendTime(dst []byte, days float64, date1904 bool) []byte {

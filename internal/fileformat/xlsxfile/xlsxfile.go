@@ -48,6 +48,7 @@ func Open(ctx context.Context, in fileformat.Input, opts *schema.FileOptions) (f
 	if f.header, err = tabular.FindHeader(head, opts, true); err != nil {
 		return nil, err
 	}
+	f.header.Serial = f.book.serial
 	if f.header.Above > 0 {
 		f.above = head[f.header.Above-1].Line
 	}

@@ -1,0 +1,70 @@
+package files_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func (in *inbox) link(name, target string) {
+	in.remove(name)
+	check(in.t, os.Symlink(target, filepath.Join(in.dir, name)))
+}
+
+func (in *inbox) move(from, to string) {
+	check(in.t, os.MkdirAll(filepath.Dir(filepath.Join(in.dir, to)), 0o755))
+	check(in.t, os.Rename(filepath.Join(in.dir, from), filepath.Join(in.dir, to)))
+}
+
+func TestALinkToTheLatestDropDoublesNothing(t *testing.T) {
+	p := newPipeline(t, options{})
+	p.put("may/a.csv", "id\n1\n")
+	p.link("latest", "may")
+	p.link("current.csv", "latest/a.csv")
+	p.load()
+	p.put("june/a.csv", "id\n2\n")
+	p.link("latest", filepath.Join(p.dir, "june"))
+	p.load()
+	p.expect("id", "1", "2")
+
+	req := all(options{})
+	req.Dataset.Files = "latest/*.csv"
+	expectRows(t, p.read(req), "2")
+}
+
+func TestLinksOutOfTheFolderAreFollowedOnce(t *testing.T) {
+	elsewhere, p := newInbox(t, "a.csv", "id\n1\n"), newPipeline(t, options{})
+	p.link("mount", elsewhere.dir)
+	p.load()
+	p.link("alias", "mount")
+	p.link("other.csv", filepath.Join(elsewhere.dir, "a.csv"))
+	elsewhere.put("b.csv", "id\n2\n")
+	p.load()
+	p.load()
+	p.expect("id", "1", "2")
+}
+
+func TestAFileThatIsArchivedIsNotLoadedAgain(t *testing.T) {
+	p := newPipeline(t, options{})
+	p.load("a.csv", "id\n1\n", "b.csv", "id\n2\n")
+	p.move("a.csv", "done/a.csv")
+	p.remove("b.csv")
+	report := p.load("b.csv.gz", gzipped(t, "id\n2\n"))
+	expectIn(t, strings.Join(report.Notes, "\n"), "each of b.csv.gz, done/a.csv was seen under another name")
+	p.move("done/a.csv", "done/old/a.csv")
+	p.load()
+	p.expect("id", "1", "2")
+
+	p.remove("done")
+	p.load("next.csv", "id\n1\n", "a.csv.gz", gzipped(t, "id\n3\n"))
+	p.expect("id", "1", "1", "2", "3")
+}
+
+func TestAFileThatMovesToAnotherPartitionIsNew(t *testing.T) {
+	p := newPipeline(t, options{})
+	p.load("day=1/a.csv", "id\n1\n")
+	p.move("day=1/a.csv", "day=2/a.csv")
+	p.load()
+	p.expect("id,day", "1,1", "1,2")
+}
