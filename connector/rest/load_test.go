@@ -69,3 +69,15 @@ func TestTheTableFollowsTheRecords(t *testing.T) {
 	loadertest.Expect(t, plan.Lake, "support.tickets", "id,cost,owner,closed,note",
 		`1,1,"{""id"":7,""tags"":null}",NULL,a`, `2,2.5,"{""id"":8,""tags"":[""x""]}",true,NULL`)
 }
+
+func TestAnAPIWithNoRecordsLeftEmptiesItsTable(t *testing.T) {
+	var api tickets
+	plan := api.plan(t, schema.Table{Key: []string{"id"}})
+	plan.Mode = loader.Full
+	api.add(1, "01:00:00", "")
+	loadertest.Run(t, plan)
+	api = nil
+	loadertest.Run(t, plan)
+	loadertest.Run(t, plan)
+	loadertest.Expect(t, plan.Lake, "support.tickets", "id,at")
+}

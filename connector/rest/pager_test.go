@@ -72,7 +72,8 @@ func TestAResponseThatWouldLoseRecordsFailsTheLoad(t *testing.T) {
 		{data, `{"data":null,"errors":[{"message":"quota"}]}`, "quota"},
 		{data, `{"data":[{"id":1}`, "not JSON"},
 		{data, `<html>Sign in</html>`, "Sign in"},
-		{data, `{"data":[1,2]}`, "no record is a JSON object"},
+		{data, `{"data":[[1],[2]]}`, "the records are arrays"},
+		{data, `{"data":[{},{}]}`, "no record is a JSON object"},
 		{data, `{"data":[{"id":1},{"id":2,"id":3}]}`, `record 2: the key "id" appears twice`},
 	} {
 		refusal(t, open(t, serve(t, pages(map[string]string{"": test.body})), rest.Options{}), items(test.api), test.want)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/internal/fileformat/jsonfile"
@@ -28,8 +30,23 @@ type session struct {
 	file    fileformat.File // nil until every page is in the spool
 	columns columns
 
+	// earlier and stored are the state and the columns that a full load replaces.
+	earlier *connector.State
+	stored  *arrow.Schema
+
+	// listed says that a page had the array of records, even if it was empty.
+	listed bool
+
 	mu     sync.Mutex
 	newest watermark // of the chunks that were read
+}
+
+var _ connector.Recaller = (*session)(nil)
+
+// Recall takes what this full load replaces, so that it has columns even if
+// the API has no records left.
+func (s *session) Recall(state *connector.State, columns *arrow.Schema) {
+	s.earlier, s.stored = state, columns
 }
 
 func (s *session) Describe(ctx context.Context) (connector.Description, error) {
@@ -38,11 +55,15 @@ func (s *session) Describe(ctx context.Context) (connector.Description, error) {
 			return connector.Description{}, s.fault(err)
 		}
 	}
+	req := s.req
 	if s.spool.records == 0 {
-		return connector.Description{}, s.fault(fmt.Errorf("%w: the API gave no records", connector.ErrNoData))
+		if !s.listed || s.earlier == nil || s.earlier.Get(fieldsKey) == "" {
+			return connector.Description{}, s.fault(fmt.Errorf("%w: the API gave no records", connector.ErrNoData))
+		}
+		req.State, req.Stored = s.earlier, s.stored
 	}
 	var err error
-	if s.columns, err = inferColumns(ctx, s.file, s.req, &s.options); err != nil {
+	if s.columns, err = inferColumns(ctx, s.file, req, &s.options); err != nil {
 		return connector.Description{}, s.fault(err)
 	}
 	s.req.State.Set(fieldsKey, s.columns.remembered())
@@ -126,6 +147,7 @@ func (s *session) getPage(ctx context.Context, pages *pager) (page, error) {
 	}
 	path := s.req.Dataset.API.Records
 	current.records, err = current.root.records(path)
+	s.listed = s.listed || err == nil
 	if said := current.root.complaint(); said != nil && len(current.records) == 0 {
 		return current, fmt.Errorf("the server reports an error: %s", excerpt(said.text, secrets))
 	}

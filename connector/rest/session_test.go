@@ -132,3 +132,10 @@ func TestMistakenDatasetsAreRefused(t *testing.T) {
 		refusal(t, source, connector.Request{Dataset: dataset}, want)
 	}
 }
+
+func TestPlainValuesAreRecordsOfOneField(t *testing.T) {
+	api := inMemory(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`[7, null, 8]`)) })
+	got := connectortest.Read(t, open(t, "http://127.0.0.1", rest.Options{Transport: api}), items(schema.APIOptions{}))
+	expect(t, got.Columns, "value")
+	expect(t, got.Lines(), "7", "NULL", "8")
+}

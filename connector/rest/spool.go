@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
+	"github.com/lakelift/lakelift/internal/fileformat/jsonfile"
 )
 
 const chunkBytes = 32 << 20
@@ -21,6 +23,9 @@ type spool struct {
 	records int64
 	parts   []part
 	lines   bytes.Buffer
+
+	// plain says that the records are strings, numbers or booleans.
+	plain bool
 }
 
 // part is the records of one chunk.
@@ -37,13 +42,25 @@ func newSpool(dir string) (*spool, error) {
 	return &spool{file: file}, nil
 }
 
+func isPlain(d *document) bool { return !d.startsWith('{') && !d.startsWith('[') }
+
 func (s *spool) add(records []*document) error {
 	if len(records) == 0 {
 		return nil
 	}
+	if s.records == 0 {
+		if records[0].startsWith('[') {
+			return errors.New("the records are arrays, and must be objects; check `records`")
+		}
+		s.plain = isPlain(records[0]) && !records[0].isNull()
+	}
 	s.lines.Reset()
 	for _, record := range records {
-		if err := json.Compact(&s.lines, record.text); err != nil {
+		text := record.text
+		if s.plain && isPlain(record) {
+			text = fmt.Appendf(nil, "{%q:%s}", jsonfile.ValueField, text)
+		}
+		if err := json.Compact(&s.lines, text); err != nil {
 			return err
 		}
 		s.lines.WriteByte('\n')
