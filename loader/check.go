@@ -262,3 +262,17 @@ func (l *load) brokenConditions(ctx context.Context, files []storage.File) ([]vi
 	}
 	return all, nil
 }
+
+// checkScriptColumns makes sure that an incremental script yields every column
+// of its MV. One that it misspelt would turn NULL in the rows that it merges.
+func (l *load) checkScriptColumns(yielded *arrow.Schema) error {
+	if l.full || l.object.mv.IncrementalSQL == "" {
+		return nil
+	}
+	for _, name := range fieldNames(withoutColumns(l.previous.Shape.Schema, l.derived)) {
+		if laketype.Index(yielded, name) < 0 {
+			return l.needsFullLoad(fmt.Errorf("incremental_sql must yield all of the MV's columns, but has no %q among %s", name, tuple(fieldNames(yielded))))
+		}
+	}
+	return nil
+}
