@@ -96,7 +96,7 @@ func reject(ctx context.Context, plan LoadPlan, cause error) error {
 func (j *job) enqueue(ctx context.Context) (_ context.Context, err error) {
 	options, n := j.plan.Job, newJournal(j.loads)
 	spec := storage.JobSpec{
-		ID: j.id, Mode: string(j.plan.Mode), Objects: n.objects(), Reads: j.reads(),
+		ID: j.id, Mode: string(j.plan.Mode), Objects: n.objects(), Reads: j.reads(ctx),
 		Limit: options.MaxRunning, MaxQueued: options.MaxQueued, Firing: options.Firing, Quiet: options.Quiet,
 	}
 	if options.RejectIfBusy {
@@ -111,14 +111,19 @@ func (j *job) enqueue(ctx context.Context) (_ context.Context, err error) {
 		return nil, err
 	}
 	n.ticket, j.journal = ticket, n
+	n.builder.Store(j.builder())
 	return n.telemetry.begin(queued, j.id), nil
 }
 
-// reads names the objects that the job's loads read.
-func (j *job) reads() (names []string) {
+// reads names the objects that the job's scripts, formulas and joins read.
+func (j *job) reads(ctx context.Context) (names []string) {
 	for _, l := range j.loads {
+		for _, join := range l.object.table.Joins {
+			names = append(names, j.objects.refer(objectName(join.ParentName(l.object.schema))).object)
+		}
 		for _, input := range slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs) {
-			names = append(names, input.object)
+			parents, _ := j.builder().Parents(ctx, input.object, true) // the job meets the same fault
+			names = append(append(names, input.object), parents...)
 		}
 	}
 	slices.Sort(names)
@@ -155,8 +160,8 @@ func (j *job) supervise(ctx context.Context) (report *Report, err error) {
 func (j *job) abort(ctx context.Context) (*Report, error) {
 	cause := fmt.Errorf("%w: it was still busy %s after it was interrupted (%w)", ErrAborted, j.plan.Job.AbortAfter, context.Cause(ctx))
 	ctx, n := context.WithoutCancel(ctx), j.journal
-	j.aborted.Store(true)
-	errs := []error{cause, n.ticket.Revoke(ctx)}
+	j.giveUp()
+	errs := []error{cause, n.ticket.Revoke(ctx), n.builder.Load().Close()}
 	_ = os.RemoveAll(j.tempDir) // the work does it again, should it ever return
 
 	record, now := n.ticket.Job(), time.Now()

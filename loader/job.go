@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,7 +40,11 @@ type job struct {
 
 	// journal is nil for a job that goes on no record.
 	journal *journal
-	aborted atomic.Bool
+
+	// aborted ends when giveUp is called. That frees the job's share of the
+	// memory budget, and silences its events.
+	aborted context.Context
+	giveUp  context.CancelFunc
 
 	progress sync.Mutex
 }
@@ -64,6 +67,8 @@ func newJob(plan LoadPlan) (*job, error) {
 		return nil, err
 	}
 	j := &job{plan: plan, id: id.String(), started: time.Now(), workers: semaphore.NewWeighted(int64(plan.Workers))}
+	j.aborted, j.giveUp = context.WithCancel(context.Background())
+	j.plan.Memory = plan.Memory.until(j.aborted)
 	j.objects = objectsOf(plan.Schemas)
 	for _, o := range j.objects.all {
 		if j.objects.selects(plan.Only, o) {
@@ -95,12 +100,16 @@ func (j *job) arrange(ctx context.Context) (err error) {
 // work takes every load to its end. Its error is one that belongs to no object.
 func (j *job) work(ctx context.Context) error {
 	defer os.RemoveAll(j.tempDir)
+	defer func() { _ = j.builder().Close() }() // a pin that stays expires
 	if err := j.awaitTurn(ctx); err != nil {
 		for _, l := range j.loads {
 			l.settle(ctx, err)
 			l.finish(ctx)
 		}
-		return nil
+		if len(j.loads) > 0 {
+			return nil // they say so
+		}
+		return err
 	}
 	endSources := j.beginSources()
 	defer endSources()
@@ -116,8 +125,7 @@ func (j *job) work(ctx context.Context) error {
 	if j.plan.DryRun || j.readOnly {
 		return nil
 	}
-	j.postLoad(ctx)
-	return nil
+	return j.postLoad(ctx)
 }
 
 // awaitTurn returns when the job may leave the queue.
@@ -131,12 +139,15 @@ func (j *job) awaitTurn(ctx context.Context) error {
 	if err := j.journal.ticket.Wait(ctx); err != nil {
 		return err
 	}
-	j.started = time.Now()
 	for _, l := range j.loads {
 		l.track.pause()
 		l.fullScript, l.incrementalScript, l.after = script{}, script{}, nil
 	}
 	// The order depends on what the lake holds, which earlier jobs have changed.
+	// The builder dates the definitions, which are as old as they were.
+	j.objects.mapping = &mapping{}
+	j.journal.builder.Store(j.builder())
+	j.started = time.Now()
 	return j.order(ctx)
 }
 
@@ -190,7 +201,7 @@ func (j *job) emit(e Event) {
 	}
 	j.progress.Lock()
 	defer j.progress.Unlock()
-	if !j.aborted.Load() {
+	if j.aborted.Err() == nil {
 		j.plan.Progress(e)
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -16,6 +18,9 @@ type journal struct {
 	ticket    *storage.Ticket
 	telemetry *telemetry
 	positions map[string]int // by object
+
+	// builder is the job's, whose pins an abort lets go of.
+	builder atomic.Pointer[ddm.Builder]
 
 	mu     sync.Mutex
 	runs   []ObjectRun
