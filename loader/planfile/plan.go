@@ -10,6 +10,8 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/notify"
+	"github.com/lakelift/lakelift/loader/scheduler"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -18,6 +20,11 @@ type Plan struct {
 	// LoadPlan holds what the file says. Open fills in its Lake, its Sources
 	// and, if the file names one, its Engine. The rest is the host's to set.
 	loader.LoadPlan
+
+	// Schedules are for a [scheduler.Scheduler], and Destinations for a
+	// [notify.Notifier]. Open fills in their senders.
+	Schedules    []scheduler.Schedule
+	Destinations []notify.Destination
 
 	// Service says how the plan is served.
 	Service Service
@@ -37,6 +44,7 @@ type Plan struct {
 	catalog *location[*storage.Catalog]
 	engine  *location[connector.Engine]
 	sources map[string]*location[connector.Source]
+	senders []*location[notify.Sender]
 	remotes map[string]*location[storage.Store]
 
 	opened []io.Closer
@@ -59,6 +67,7 @@ func (p *Plan) open(ctx context.Context) error {
 	for name, source := range p.sources {
 		p.Sources[name] = p.openSource(ctx, source, refusals)
 	}
+	p.openSenders(ctx, refusals)
 	if p.engine != nil {
 		p.Engine = openInto(ctx, p, p.engine, refusals)
 	}

@@ -30,6 +30,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/notify"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -47,6 +48,9 @@ type Reader struct {
 
 	// Engines open the value of engine.
 	Engines map[string]Opener[connector.Engine]
+
+	// Senders open the values under notifications.
+	Senders map[string]Opener[notify.Sender]
 
 	// Skip names top-level keys that the work at hand has no use for, such as
 	// serve. They are left unread, so their secrets need not be set.
@@ -77,6 +81,7 @@ type document struct {
 	Retention      time.Duration     `yaml:"retention"`
 	JobRetention   time.Duration     `yaml:"job_retention"`
 	Serve          Service           `yaml:"serve"`
+	Operations     operations        `yaml:",inline"`
 }
 
 // Read reads the plan file at path. If anything is wrong with it, the error is
@@ -135,6 +140,7 @@ func (r Reader) Parse(path string, text []byte) (*Plan, error) {
 		plan.engine = locate(d, doc.Engine, r.Engines)
 	}
 	plan.sources = r.locateSources(d, doc.Sources)
+	r.readOperations(d, doc.Operations, plan)
 	d.validate(plan)
 	if err := d.err(path); err != nil {
 		return nil, err

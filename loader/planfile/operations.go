@@ -1,0 +1,134 @@
+package planfile
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/notify"
+	"github.com/lakelift/lakelift/loader/scheduler"
+	"github.com/lakelift/lakelift/schema"
+)
+
+// operations holds the top-level keys that say how jobs are run and reported.
+type operations struct {
+	Jobs          entry `yaml:"jobs"`
+	Schedules     entry `yaml:"schedules"`
+	Notifications entry `yaml:"notifications"`
+}
+
+// readOperations needs the plan's schemas to be decoded.
+func (r Reader) readOperations(d *decoder, keys operations, plan *Plan) {
+	if keys.Jobs.value != nil {
+		d.decode(keys.Jobs, reflect.ValueOf(&plan.Job).Elem())
+		d.check(keys.Jobs, "", plan.Job.Validate())
+	}
+	if keys.Schedules.value != nil {
+		for _, e := range d.mapping(keys.Schedules) {
+			plan.Schedules = append(plan.Schedules, d.schedule(e, plan))
+		}
+	}
+	if keys.Notifications.value != nil {
+		for _, e := range d.mapping(keys.Notifications) {
+			destination, sender := r.destination(d, e, plan)
+			plan.Destinations, plan.senders = append(plan.Destinations, destination), append(plan.senders, sender)
+		}
+	}
+}
+
+// check notes err, if there is one, as a problem of an entry of some kind.
+func (d *decoder) check(e entry, kind string, err error) {
+	if err != nil {
+		d.addf(e.line, "%s%.64s: %s", kind, e.key, d.environment.conceal(err.Error()))
+	}
+}
+
+func (d *decoder) schedule(e entry, plan *Plan) scheduler.Schedule {
+	s, before := scheduler.Schedule{Name: e.key}, len(d.problems)
+	if d.decode(e, reflect.ValueOf(&s).Elem()); len(d.problems) > before {
+		return s
+	}
+	d.check(e, "schedule ", s.Validate(plan.Schemas))
+	if !slices.Contains([]loader.Mode{"", loader.Incremental, loader.Full, loader.Staging}, s.Mode) {
+		d.addf(e.line, "schedule %.64s: mode must be incremental, full or staging", e.key)
+	}
+	d.checkObjects(e, "schedule", s.Objects, plan)
+	return s
+}
+
+// destination decodes a destination, whose keys stand among those of its sender.
+func (r Reader) destination(d *decoder, e entry, plan *Plan) (notify.Destination, *location[notify.Sender]) {
+	destination, openers := notify.Destination{Name: e.key}, map[string]Opener[notify.Sender]{}
+	for scheme, opener := range r.Senders {
+		openers[scheme] = opener.withFields(fieldsOf(reflect.ValueOf(&destination).Elem()))
+	}
+	sender := locate(d, e, openers)
+	var declared []string
+	for _, s := range plan.Schemas {
+		declared = append(declared, s.Name)
+	}
+	if len(destination.Schemas) == 0 {
+		destination.Schemas = declared
+	}
+	for _, name := range destination.Schemas {
+		if !containsFold(declared, name) {
+			d.addf(e.line, "notification %.64s: the plan has no schema %.64q", e.key, d.environment.conceal(name))
+		}
+	}
+	d.check(e, "notification ", destination.Validate())
+	d.checkObjects(e, "notification", slices.Sorted(maps.Keys(destination.ExpectData)), plan)
+	return destination, sender
+}
+
+// withFields returns an opener that takes more keys.
+func (o Opener[T]) withFields(more []field) Opener[T] {
+	bind := o.bind
+	o.bind = func() ([]field, func(context.Context, string) (T, error)) {
+		fields, open := bind()
+		return append(fields, more...), open
+	}
+	return o
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+func (d *decoder) checkObjects(e entry, kind string, names []string, plan *Plan) {
+	for _, name := range names {
+		if strings.Contains(name, ".") && !loads(plan.Schemas, name) {
+			d.addf(e.line, "%s %.64s: the plan loads no object %.64q", kind, e.key, d.environment.conceal(name))
+		}
+	}
+}
+
+// loads reports whether the schemas declare an object with rows of its own.
+func loads(schemas []schema.Schema, object string) bool {
+	var names []string
+	for _, s := range schemas {
+		tables := slices.Clone(s.Tables)
+		for _, mv := range s.MVs {
+			tables = append(tables, mv.Table())
+		}
+		for _, t := range s.SQLTables {
+			tables = append(tables, t.MV().Table())
+		}
+		for _, t := range s.AnalyzerTables {
+			names = append(names, s.Name+"."+t.Name)
+		}
+		for _, t := range tables {
+			names = append(names, s.Name+"."+t.Name)
+		}
+	}
+	return containsFold(names, object)
+}
+
+// openSenders fills in the destinations' senders.
+func (p *Plan) openSenders(ctx context.Context, refusals problems) {
+	for i, sender := range p.senders {
+		p.Destinations[i].Sender = openInto(ctx, p, sender, refusals)
+	}
+}
