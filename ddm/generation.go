@@ -27,7 +27,6 @@ type generation struct {
 	open     func(context.Context, *Entry) (*storage.Snapshot, error)
 
 	users  atomic.Int64
-	owned  closers
 	images imageCache
 
 	versions  memo[*tableVersion]
@@ -40,7 +39,7 @@ func (g *generation) release() error {
 	if g.users.Add(-1) > 0 {
 		return nil
 	}
-	return errors.Join(g.images.mapped.close(), g.owned.close())
+	return errors.Join(g.images.mapped.close(), g.set.Close())
 }
 
 // entry returns the entry of a stored object or an alias.

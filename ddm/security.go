@@ -73,8 +73,9 @@ func (g *generation) rules(name string) (rules []securityRule) {
 	return rules
 }
 
-// filteredSource returns an object with a filter that a name's rows or formulas
-// come from, which may be itself, or "".
+// filteredSource returns an object that a name's rows or formulas come from,
+// which may be itself, and that has a filter. One that is gone may have had one,
+// and counts too. If there is none, it returns "".
 func (g *generation) filteredSource(name string, seen map[string]bool) string {
 	if seen[strings.ToLower(name)] {
 		return ""
@@ -82,6 +83,12 @@ func (g *generation) filteredSource(name string, seen map[string]bool) string {
 	seen[strings.ToLower(name)] = true
 	if rules := g.rules(name); len(rules) > 0 {
 		return rules[0].object
+	}
+	if len(g.definitions(name)) == 0 {
+		if owner, ok := strings.CutSuffix(strings.ToLower(name), schema.BadRecordsSuffix); ok {
+			return g.filteredSource(owner, seen)
+		}
+		return name
 	}
 	e, err := g.entry(name)
 	if err != nil {
@@ -109,11 +116,16 @@ func (g *generation) servedEntry(name string) (*Entry, error) {
 	if err != nil || len(g.rules(e.Table)) > 0 {
 		return e, err
 	}
-	if source := g.filteredAmong(g.tableOf(e).Inputs, map[string]bool{}); source != "" {
-		return nil, fmt.Errorf("%s is %w: it is computed from %s, which has a security filter; give %s a security_filter of its own",
-			e.Name, ErrNeedsFilter, source, e.Table)
+	source := g.filteredAmong(g.tableOf(e).Inputs, map[string]bool{})
+	if source == "" {
+		return e, nil
 	}
-	return e, nil
+	reason := "has a security filter"
+	if len(g.definitions(source)) == 0 {
+		reason = "is gone, and may have had a security filter"
+	}
+	return nil, fmt.Errorf("%s is %w: it is computed from %s, which %s; give %s a security_filter of its own",
+		e.Name, ErrNeedsFilter, source, reason, e.Table)
 }
 
 // sight is what a caller may not see of an entry, as rows of its files. Every
@@ -171,7 +183,10 @@ func (s *Snapshot) hiddenRows(ctx context.Context, e *Entry) (*roaring.Bitmap, e
 			if err != nil {
 				return nil, fmt.Errorf("%s: security filter: %w", rule.object, err)
 			}
-			hidden.Or(failing)
+			if !hidden.IsEmpty() {
+				failing = roaring.Or(hidden, failing)
+			}
+			hidden = failing
 		}
 		return hidden, nil
 	})

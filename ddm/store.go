@@ -166,15 +166,10 @@ func (s *Store) openGeneration(ctx context.Context) (*generation, error) {
 		return nil, errors.Join(err, set.Close())
 	}
 	g := &generation{store: s, set: set, manifest: manifest, images: imageCache{folder: s.cache, keep: true}}
-	g.hidden.limit = 1024
+	g.hidden.limit = 256
 	g.open = func(ctx context.Context, e *Entry) (*storage.Snapshot, error) {
-		table, err := s.lake.SnapshotAt(ctx, e.Table, e.Version)
-		if err == nil {
-			g.owned.add(table)
-		}
-		return table, err
+		return set.Table(ctx, e.Table, e.Version, e.Job)
 	}
-	g.owned.add(set)
 	g.users.Add(1)
 	return g, nil
 }

@@ -252,6 +252,27 @@ func TestTurningOptimizationOffEvicts(t *testing.T) {
 	wantLines(t, before.scan("customers", "name"), "Ann", "Bo", "Cy")
 }
 
+// distantStore gives no paths for DDM and table files, as a bucket does not.
+type distantStore struct{ storage.Store }
+
+func (s distantStore) Location(name string) string {
+	if name == "catalog.db" {
+		return s.Store.Location(name)
+	}
+	return "distant://" + name
+}
+
+func TestStoreServesALakeThatIsNotOnItsDisk(t *testing.T) {
+	m := newMarket(t)
+	m.lake = sure(storage.Open(t.Context(), "", storage.WithStore(distantStore{sure(storage.NewFolder(t.TempDir()))(t)})))(t)
+	t.Cleanup(func() { sure(0, m.lake.Close())(t) })
+	m.table("customers").SecurityFilter = "name = :user"
+	m.load()
+	r := readAs(t, m.serve(ddm.StoreOptions{}), &ddm.Caller{Name: "Bo"})
+	wantLines(t, r.scan("orders", "id", "customer.name"), "10,NULL", "11,NULL", "12,Bo", "13,NULL", "14,Bo")
+	wantLines(t, r.sql("SELECT id FROM customers"), "2")
+}
+
 func TestDamagedImageIsMadeAgain(t *testing.T) {
 	m, cache := newMarket(t), t.TempDir()
 	m.load()
@@ -287,7 +308,7 @@ func TestReadersNeverSeeTwoVersionsMixed(t *testing.T) {
 		writer.load()
 	}
 	commit(0)
-	store := (&market{t: t, lake: open()}).serve(ddm.StoreOptions{Poll: 5 * time.Millisecond})
+	store := (&market{t: t, lake: open()}).serve(ddm.StoreOptions{Poll: 20 * time.Millisecond})
 	first := readAs(t, store, nil)
 
 	var done atomic.Bool
@@ -296,7 +317,7 @@ func TestReadersNeverSeeTwoVersionsMixed(t *testing.T) {
 	defer done.Store(true)
 	for range 2 {
 		readers.Go(func() {
-			for ; !done.Load() && !t.Failed(); time.Sleep(5 * time.Millisecond) {
+			for ; !done.Load() && !t.Failed(); time.Sleep(20 * time.Millisecond) {
 				if _, err := oneRound(t.Context(), store); err != nil {
 					t.Error(err)
 				}

@@ -93,6 +93,8 @@ func (s *Server) wireOptions() []wire.OptionFn {
 		// The library's own log holds statements and parameters.
 		wire.Logger(slog.New(slog.DiscardHandler)),
 		wire.MessageBufferSize(s.config.MaxMessageBytes),
+		wire.Statements(newStatementCache),
+		wire.Portals(newPortalCache),
 		wire.GlobalParameters(parameters),
 		wire.SessionAuthStrategy(s.authenticate),
 		wire.BackendKeyData(func(ctx context.Context) (int32, int32) { return sessionOf(ctx).id, sessionOf(ctx).secret }),

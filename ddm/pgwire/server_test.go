@@ -289,7 +289,15 @@ func TestLimits(t *testing.T) {
 	expectCode(t, err, "54000")
 	_, err = conn.Exec(t.Context(), endless)
 	expectCode(t, err, "57014")
-	check(t, conn.Ping(t.Context()))
+
+	err = nil
+	for i := 0; err == nil && i < 2000; i++ {
+		_, err = conn.Prepare(t.Context(), fmt.Sprint("s", i), "COMMIT")
+	}
+	expectCode(t, err, "54000")
+	check(t, conn.DeallocateAll(t.Context()))
+	_, err = conn.Prepare(t.Context(), "another", "COMMIT")
+	check(t, err)
 }
 
 func TestClientCancelsAndServerCloses(t *testing.T) {

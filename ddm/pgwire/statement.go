@@ -74,8 +74,10 @@ func (s *session) prepare(st statement, parameterOIDs []uint32) (*wire.PreparedS
 	case first.Is("commit", "end"):
 		return command("COMMIT", s.endTransaction), nil
 	case first.Is("rollback") && slices.ContainsFunc(st.tokens, func(t sqltoken.Token) bool { return t.Is("to") }),
-		first.Is("savepoint", "release", "deallocate", "discard", "reset"):
+		first.Is("savepoint", "release", "reset"):
 		return command(strings.ToUpper(first.Text), nil), nil
+	case first.Is("deallocate", "discard"):
+		return deallocate(first, st.tokens[len(st.tokens)-1]), nil
 	case first.Is("rollback", "abort"):
 		return command("ROLLBACK", s.endTransaction), nil
 	case first.Is("set"):
@@ -96,6 +98,19 @@ func command(tag string, effect func() error) *wire.PreparedStatement {
 			}
 		}
 		return w.Complete(tag)
+	})
+}
+
+// deallocate forgets one prepared statement, or all.
+func deallocate(verb, name sqltoken.Token) *wire.PreparedStatement {
+	return wire.NewStatement(func(ctx context.Context, w wire.DataWriter, _ []wire.Parameter) error {
+		client, _ := wire.GetSession(ctx)
+		if name.Is("all") {
+			client.Statements.Close()
+		} else if err := client.Statements.Delete(ctx, name.Value()); err != nil {
+			return err
+		}
+		return w.Complete(strings.ToUpper(verb.Text))
 	})
 }
 

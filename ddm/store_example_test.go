@@ -1,0 +1,66 @@
+//go:build cgo
+
+package ddm_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/duckdb"
+	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+func ExampleStore() {
+	ctx := context.Background()
+	dir := orExit(os.MkdirTemp("", "lake"))
+	defer os.RemoveAll(dir)
+	lake := orExit(storage.Open(ctx, dir))
+	defer lake.Close()
+	plan := loader.LoadPlan{Lake: lake, Engine: duckdb.New(), Schemas: []schema.Schema{{Name: "sales", MVs: []schema.MV{{
+		Name: "customers", Key: []string{"id"},
+		SQL: "FROM (VALUES (1, 'Ann'), (2, 'Bo')) t(id, name)",
+	}, {
+		Name: "orders", Key: []string{"id"},
+		SQL:            "FROM (VALUES (10, 1, 'EU', 5), (11, 1, 'EU', 7), (12, 2, 'US', 9)) t(id, customer_id, region, amount)",
+		Joins:          []schema.Join{{Name: "customer", Parent: "customers", On: "customer_id = id"}},
+		SecurityFilter: "region IN (:regions)",
+	}}}}}
+	orExit(loader.Run(ctx, plan))
+
+	store := orExit(ddm.OpenStore(ctx, lake, ddm.StoreOptions{Schemas: plan.Schemas, Engine: plan.Engine}))
+	defer store.Close()
+	snapshot := orExit(store.Snapshot(ctx, &ddm.Caller{Name: "eve", Attributes: map[string][]string{"regions": {"EU"}}}))
+	defer snapshot.Close()
+
+	orders := orExit(snapshot.Table(ctx, "sales.orders"))
+	order := orExit(orders.Lookup(ctx, 11))
+	fmt.Println(orExit(order.Value(ctx, "customer.name")))
+	_, err := orders.Lookup(ctx, 12)
+	fmt.Println(err)
+
+	totals := orExit(snapshot.Analyze(ctx, schema.Analysis{
+		Dimensions: []schema.Dimension{{Column: "customers.name"}},
+		Measures:   []schema.Measure{{Name: "total", Column: "orders.amount"}},
+	}))
+	fmt.Println(orExit(connector.DecodeRows[struct {
+		Name  string
+		Total int64
+	}](totals)))
+	// Output:
+	// Ann
+	// no such row
+	// [{Ann 12}]
+}
+
+func orExit[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
