@@ -102,7 +102,7 @@ func (c condition) rank() int {
 func (j *boundJoin) checkLookup(columns []string) error {
 	key := plainEntry(j.link.parent, j.parent.Snapshot.Version).Key
 	switch {
-	case !j.link.lookup:
+	case j.link.lookup == nil:
 		return nil
 	case len(key) == 0:
 		return errors.New("that has no key; give it one, or look in an alias that has one")
@@ -146,7 +146,7 @@ func (j *boundJoin) add(c condition) error {
 }
 
 func (j *boundJoin) withAdvice(c condition, err error) error {
-	if j.link.lookup || !c.pairs() {
+	if j.link.lookup != nil || !c.pairs() {
 		return err
 	}
 	return fmt.Errorf("%w; the child's column goes on the left, the parent's on the right, and text in single quotes", err)

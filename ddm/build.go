@@ -168,7 +168,7 @@ func (b *build) ingredients(ctx context.Context, f *formula) ([]string, error) {
 		for _, l := range r.path {
 			part, err := b.linkDigest(ctx, l)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", f.label, err)
+				return nil, err
 			}
 			parts = append(parts, part)
 		}
@@ -341,6 +341,7 @@ func (b *build) mapsOf(ctx context.Context, links []*link) (all []JoinMap, err e
 		switch {
 		case err == nil:
 			all = append(all, m)
+		case l.lookup != nil && isUnloaded(err): // its formula has the note
 		case !b.waits(l.child, l.label(), err):
 			return nil, err
 		}

@@ -64,7 +64,7 @@ func (s *site) fails(texts ...string) *loader.Report {
 	report, err := loader.Run(s.t.Context(), s.LoadPlan)
 	for _, text := range texts {
 		if err == nil || !strings.Contains(err.Error(), text) {
-			s.t.Fatalf("the error is %v, want one with %q", err, text)
+			s.t.Errorf("the error is %v, want one with %q", err, text)
 		}
 	}
 	return report

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
@@ -203,10 +205,21 @@ type Origin struct {
 	Columns []string
 }
 
-// UsedBy returns the origins of the formulas that a script may use.
-func (c Computed) UsedBy(sql string) []Origin {
-	tokens := sqltoken.Split(sql)
-	return slices.DeleteFunc(slices.Clone(c.Origins), func(o Origin) bool { return !mayUse(tokens, o.Name) })
+// For returns the table with just the formulas that a script may use: those that
+// it names, or all if it has a way to take columns without naming them.
+func (c Computed) For(sql string) Computed {
+	tokens, all := sqltoken.Split(sql), c
+	c.Formulas, c.Origins = nil, nil
+	var fields []arrow.Field
+	for i, origin := range all.Origins {
+		if mayUse(tokens, origin.Name) {
+			fields, c.Origins = append(fields, all.Formulas.Field(i)), append(c.Origins, origin)
+		}
+	}
+	if len(fields) > 0 {
+		c.Formulas = arrow.NewSchema(fields, nil)
+	}
+	return c
 }
 
 // Needless reports whether a script can do without the formulas of a stored object.

@@ -314,6 +314,8 @@ func TestADryRunChecksFormulasAndLineageShowsThem(t *testing.T) {
 	orFatal(t, err)
 	mustEqual(t, fmt.Sprint(edges), "[{sales.orders.who sales.names.who} {sales.customers.name sales.orders.who} {sales.orders.amount sales.orders.who}]")
 
+	mustEqual(t, fmt.Sprint(graph.Edges()), "[{sales.customers sales.orders} {sales.orders sales.names}]")
+
 	s.DryRun, s.Schemas[0].Tables[0].Joins[0].On = true, "customer_id = name"
 	s.fails(`sales.orders: `, `"customer_id" is of type long`)
 }
@@ -339,4 +341,37 @@ func TestFormulasLineUpWithTheRowsOfLargeFiles(t *testing.T) {
 	s.load()
 	s.answers("SELECT count(*) FROM children WHERE half = id // 2 AND theirs = half", "300000")
 	s.answers("SELECT bool_and(half = id // 2 AND theirs = half) FROM sample", "true")
+}
+
+func TestAnAnalyzerTableIsDueWhenAJoinOrAFilterChanges(t *testing.T) {
+	s := newOrderSite(t, "twice: amount * 2")
+	s.Atomic = true
+	s.Schemas[0].AnalyzerTables = []schema.AnalyzerTable{{Name: "revenue", Analysis: schema.Analysis{
+		Dimensions: []schema.Dimension{{Column: "customers.region"}}, Measures: []schema.Measure{{Column: "orders.twice"}},
+	}}}
+	s.load()
+	loadertest.Expect(t, s.Lake, "sales.revenue", "region,sum_twice", "EU,20", "US,40", "NULL,10")
+	mustEqual(t, s.load().Object("sales.revenue").Status, loader.UpToDate)
+
+	s.Schemas[0].Tables[0].Joins[0].On = "customer_id >= id"
+	s.load()
+	loadertest.Expect(t, s.Lake, "sales.revenue", "region,sum_twice", "EU,20", "US,50")
+
+	s.Schemas[0].Tables[0].LoadFilter = "amount > 5"
+	s.load()
+	loadertest.Expect(t, s.Lake, "sales.revenue", "region,sum_twice", "EU,20", "US,40")
+}
+
+func TestFormulasOfATableThatHasNoRowsAndThenSome(t *testing.T) {
+	s := newOrderSite(t, "who: customer.name", "grand: lookup(customers.name, id, 1)")
+	s.Set("orders", "id:long,customer_id:long")
+	s.Set("customers", "id:long,name:string")
+	s.load()
+	s.serves("sales.orders", "who,customer.name")
+	s.Add("orders", "id,customer_id", "1,1")
+	s.load()
+	s.serves("sales.orders", "who,grand", "NULL,NULL")
+	s.Add("customers", "id,name", "1,Ann")
+	s.load()
+	s.serves("sales.orders", "who,grand", "Ann,Ann")
 }

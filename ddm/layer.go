@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -196,6 +197,9 @@ func (w *layerBuild) columns(ctx context.Context, digest string) (string, error)
 	return delta.MarshalSchema(columns)
 }
 
+// notOneRow matches what DuckDB says of an aggregate, a window or unnest in a WHERE clause.
+var notOneRow = regexp.MustCompile(`WHERE clause cannot contain|in the GROUP BY clause|UNNEST not supported here`)
+
 func (w *layerBuild) describe(ctx context.Context, levels [][]*formula) (*arrow.Schema, error) {
 	q, err := w.query(levels, connector.Input{Columns: w.below.Snapshot.Schema()})
 	if err != nil {
@@ -209,7 +213,7 @@ func (w *layerBuild) describe(ctx context.Context, levels [][]*formula) (*arrow.
 	q.SQL += " WHERE " + strings.Join(tests, " OR ")
 	shape, err := w.options.Engine.Describe(ctx, q)
 	switch {
-	case err != nil && strings.Contains(err.Error(), "WHERE clause cannot contain"):
+	case err != nil && notOneRow.MatchString(err.Error()):
 		return nil, errors.New("it must yield one value from one row; for aggregates, windows and unnest write an MV")
 	case err != nil:
 		return nil, err

@@ -53,12 +53,14 @@ type link struct {
 	parentName string
 	parent     *node // nil if it has no definition
 	conditions []condition
-	lookup     bool
+
+	// lookup is the first formula that implies it, or nil for a declared join.
+	lookup *formula
 }
 
 func (l *link) label() string {
-	if l.lookup {
-		return "the lookup in " + l.parentName
+	if l.lookup != nil {
+		return l.lookup.label + ": lookup in " + l.parentName
 	}
 	return fmt.Sprintf("join %q", l.name)
 }

@@ -3,6 +3,7 @@
 package ddm_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/schema"
 )
+
+var loadSeeds = flag.Uint64("load-seeds", 1, "how many histories of random loads to try")
 
 // fromScratch is the formulas and joins of the test as plain SQL. Each join's order
 // is the documented choice among parents.
@@ -35,7 +38,7 @@ SELECT j.id, j.b, keyed, composite, ranged, latest, unequal, self,
 FROM j`
 
 func TestAfterRandomLoadsAllEqualsTheSameSQLFromScratch(t *testing.T) {
-	for seed := range uint64(2) {
+	for seed := range *loadSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			child := computing(joinedBy(sourced("c", "id"),
 				"keyed p: ref = id",

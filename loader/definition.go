@@ -201,7 +201,7 @@ func (l *load) saveDefinition() error {
 	data, err := json.Marshal(l.definition)
 	l.draft.SetState(definitionScope, map[string]string{definitionEntry: string(data)})
 	for _, name := range l.definition.reads {
-		if !l.object.is(name) {
+		if o := l.job.objects.find(name); !l.object.is(name) && (o == nil || o.kind != KindRemote) {
 			l.draft.SetState(ddm.InputsScope, map[string]string{strings.ToLower(name): "read"})
 		}
 	}

@@ -14,6 +14,14 @@ import (
 // anyColumn stands for the script of a reader that may use all columns.
 const anyColumn = "SELECT *"
 
+// sql returns all that the load may run on its inputs.
+func (l *load) sql() string {
+	if l.fullScript.sql == "" {
+		return anyColumn
+	}
+	return l.fullScript.text() + "\n;" + l.incrementalScript.text()
+}
+
 // findParents returns the objects that the formulas of the load's inputs read,
 // since it must come after them too. It leaves out those that are computed from
 // the load's own rows, and the load does not see the formulas that need them.
@@ -54,7 +62,8 @@ func (j *job) computedFrom(ctx context.Context, name string, origin *object, see
 	})
 }
 
-// sees hides from open the objects whose formulas the load does not see.
+// sees hides from open the objects that formulas must do without for this load,
+// which is nil for a query.
 func (l *load) sees(own string, open ddm.Opener) ddm.Opener {
 	return func(ctx context.Context, name string) (*storage.Snapshot, error) {
 		if l != nil && !strings.EqualFold(name, own) && slices.Contains(l.fullScript.unseen, name) {
@@ -65,10 +74,11 @@ func (l *load) sees(own string, open ddm.Opener) ddm.Opener {
 }
 
 // withFormulas returns a version of an input with its formulas. Those that use
-// other objects are computed from the versions that the reader sees.
+// other objects are computed from the versions that the reader sees. A load gets
+// only those that it is marked with, so that none can go stale or be served unfiltered.
 func (in *inputs) withFormulas(ctx context.Context, name string, s *storage.Snapshot) (ddm.Computed, error) {
 	plain := ddm.Computed{Extended: ddm.Extended{Snapshot: s}}
-	if s.Version.Object == "" || in.reader != nil && in.reader.object.keepsPast() {
+	if s.Version.Object == "" || in.reader != nil && (in.reader.object.keepsPast() || in.job.builder().Needless(ctx, name, in.sql)) {
 		return plain, nil
 	}
 	if c, found := in.computed[s]; found {
@@ -86,18 +96,21 @@ func (in *inputs) withFormulas(ctx context.Context, name string, s *storage.Snap
 		}
 		c = plain
 	}
+	if in.reader != nil {
+		c = c.For(in.sql)
+	}
 	in.computed[s] = c
 	return c, nil
 }
 
 // markFormulas notes what the formulas that the load may use of an input stand on.
 func (l *load) markFormulas(ctx context.Context, in *inputs, name string, s *storage.Snapshot) error {
-	if l.object.kind == KindAnalyzer || l.job.builder().Needless(ctx, name, in.sql) {
+	if l.object.kind == KindAnalyzer {
 		return nil
 	}
 	c, err := in.withFormulas(ctx, name, s)
 	var digests []string
-	for _, origin := range c.UsedBy(in.sql) {
+	for _, origin := range c.Origins {
 		digests = append(digests, origin.Digest)
 		l.definition.reads = append(l.definition.reads, origin.Reads...)
 	}

@@ -219,6 +219,16 @@ func (s objects) refer(name connector.ObjectName) reference {
 	return ref
 }
 
+// origins returns the objects and aliases whose security filters bear on the rows
+// of a reference. Bad records are rows of their table.
+func (s objects) origins(ref reference) []string {
+	name := ref.object
+	if s.find(name) == nil {
+		name = strings.TrimSuffix(strings.ToLower(name), schema.BadRecordsSuffix)
+	}
+	return append(s.aliasesOf(s.named(ref.name)), name)
+}
+
 // named returns the plan's spelling of the object that a script names.
 func (s objects) named(name connector.ObjectName) string {
 	text := name.String()

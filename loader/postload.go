@@ -42,7 +42,7 @@ func (j *job) builder() *ddm.Builder {
 	j.objects.mapping.once.Do(func() {
 		j.objects.mapping.builder = ddm.NewBuilder(ddm.BuildOptions{
 			Lake: j.plan.Lake, Engine: j.plan.Engine, Schemas: j.plan.Schemas, Variables: j.plan.Variables,
-			Job: j.id, Started: j.started, Rebuild: j.plan.Mode == "staging",
+			Job: j.id, Started: j.started, Rebuild: j.plan.Mode == Staging,
 			Scratch: j.objects.mapping.scratch, TempDir: cmp.Or(j.objects.mapping.scratch, j.plan.TempDir), Workers: j.plan.Workers,
 			Reserve: func(ctx context.Context, bytes int64, work func(int64) error) error {
 				return j.plan.Memory.with(ctx, bytes, work)

@@ -67,7 +67,7 @@ func (l *load) markInputs(ctx context.Context, in *inputs) error {
 			return err
 		}
 		def.Inputs[strings.ToLower(ref.object)] = markOf(s)
-		def.reads = append(append(def.reads, ref.object), l.job.objects.aliasesOf(l.job.objects.named(ref.name))...)
+		def.reads = append(def.reads, l.job.objects.origins(ref)...)
 		if err := l.markFormulas(ctx, in, ref.object, s); err != nil {
 			return err
 		}
