@@ -24,6 +24,9 @@ type inputs struct {
 	current map[string]*storage.Snapshot // by lower-case name
 	opened  []*storage.Snapshot
 
+	// compared holds the changes that were found by value, up to each version.
+	compared map[*storage.Snapshot]storage.Changes
+
 	// sql is what reads them, and computed holds their formulas.
 	sql      string
 	computed map[*storage.Snapshot]ddm.Computed
@@ -49,8 +52,9 @@ type inputMark struct {
 
 func (j *job) newInputs(reader *load) *inputs {
 	in := &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}, computed: map[*storage.Snapshot]ddm.Computed{}, sql: anyColumn}
-	if reader != nil && reader.fullScript.sql != "" {
-		in.sql = reader.fullScript.text() + "\n;" + reader.incrementalScript.text()
+	in.compared = map[*storage.Snapshot]storage.Changes{}
+	if reader != nil {
+		in.sql = reader.sql()
 	}
 	return in
 }
@@ -90,8 +94,12 @@ func (in *inputs) open(ctx context.Context, name string) (*storage.Snapshot, err
 	}
 	if in.reader != nil {
 		for _, other := range in.reader.after {
-			if other.object.is(name) && other.transaction == in.reader.transaction && other.status == prepared {
+			switch {
+			case other.transaction != in.reader.transaction || other.status != prepared:
+			case other.object.is(name):
 				return other.draft.Snapshot()
+			case other.badRecords.draft != nil && strings.EqualFold(other.badRecordsName(), name):
+				return other.badRecords.draft.Snapshot()
 			}
 		}
 	}
@@ -151,10 +159,13 @@ func (in *inputs) resolve(ctx context.Context, references []reference) ([]input,
 }
 
 // standIn lets a cycle start: an MV of it that was never loaded has no rows, if
-// it declares its columns.
+// it declares its columns. Nor has a bad-records table that was never needed.
 func (in *inputs) standIn(ref reference, missing error) (*storage.Snapshot, error) {
 	o := in.job.objects.find(ref.object)
+	owner, setAside := strings.CutSuffix(strings.ToLower(ref.object), schema.BadRecordsSuffix)
 	switch {
+	case o == nil && setAside && in.job.objects.find(owner) != nil:
+		return storage.EmptySnapshot(badRecordColumns()), nil
 	case o == nil:
 		return nil, fmt.Errorf("%w, nor in the plan", missing)
 	case in.reader == nil || !in.reader.inCycle && o != in.reader.object:
@@ -195,6 +206,14 @@ func (in *inputs) chooseChanges(ctx context.Context, i *input) (*storage.Snapsho
 	changes, earlier, err := in.changes(ctx, i.object)
 	if err != nil {
 		return nil, in.reader.needsFullLoad(err)
+	}
+	if changes.Full && earlier != i.snapshot {
+		if _, known := in.compared[i.snapshot]; !known {
+			if in.compared[i.snapshot], err = in.reader.difference(ctx, earlier, i.snapshot); err != nil {
+				return nil, err
+			}
+		}
+		changes = in.compared[i.snapshot]
 	}
 	if i.rows = changes.Added; i.aspect == changedRows {
 		return i.snapshot, in.followFormulas(i)

@@ -22,7 +22,8 @@ type Node struct {
 	Name string `json:"name"`
 	Kind Kind   `json:"kind"`
 
-	// Sources names those of a table, and Inputs the objects that any other reads.
+	// Sources names those of a table, and Inputs the objects that it reads, by
+	// a script or by formulas.
 	Sources []string `json:"sources,omitempty"`
 	Inputs  []string `json:"inputs,omitempty"`
 
@@ -49,6 +50,9 @@ func Lineage(ctx context.Context, plan LoadPlan) (Graph, error) {
 		return Graph{}, err
 	}
 	j.offline = true
+	for _, l := range j.loads { // so that protected objects are compiled too
+		j.plan.Reset = append(j.plan.Reset, l.object.name)
+	}
 	if report, err := j.run(ctx); report == nil || ctx.Err() != nil {
 		return Graph{}, err
 	}
@@ -80,11 +84,16 @@ func (l *load) node() Node {
 	for _, view := range l.fullScript.views {
 		n.Inputs = append(n.Inputs, l.job.objects.named(view.Name))
 	}
+	for _, parent := range l.definition.reads {
+		if !slices.Contains(n.Inputs, parent) && !l.object.is(parent) {
+			n.Inputs = append(n.Inputs, parent)
+		}
+	}
 	columns := l.shape.Schema
 	if columns == nil && l.previous != nil {
 		columns = l.previous.Shape.Schema
 	}
-	if report := l.track.report; columns == nil && n.Kind != KindAlias {
+	if report := l.track.report; (columns == nil || l.err != nil || l.blocked) && n.Kind != KindAlias {
 		n.Note = strings.Join(slices.DeleteFunc(append(report.Notes, report.Error), func(s string) bool { return s == "" }), "; ")
 	}
 	for i := 0; columns != nil && i < columns.NumFields(); i++ {

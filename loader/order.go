@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
 )
 
 // script is SQL, and what the engine's parser found in it.
@@ -104,15 +103,15 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 
 // order sorts the job's loads so that each comes after those it reads.
 func (j *job) order(ctx context.Context) error {
-	if err := planError(ddm.Validate(j.plan.Schemas...)); err != nil {
-		return err
-	}
 	if err := cmp.Or(j.checkEngine(ctx), j.checkParents(ctx)); err != nil {
 		return err
 	}
 	byName := map[string]*load{}
 	for _, l := range j.loads {
 		byName[strings.ToLower(l.object.name)] = l
+		if l.object.stored() && j.objects.find(l.badRecordsName()) == nil {
+			byName[strings.ToLower(l.badRecordsName())] = l
+		}
 		// A broken script fails its own object, when its turn comes.
 		l.err = l.findInputs(ctx)
 	}

@@ -68,6 +68,7 @@ func (l *load) rehearseMapping(ctx context.Context, shapes map[string]storage.Sh
 	}
 	for _, origin := range c.Origins {
 		l.lineage[strings.ToLower(origin.Name)] = origin.Columns
+		l.definition.reads = append(l.definition.reads, origin.Reads...)
 	}
 	return nil
 }
@@ -109,6 +110,9 @@ func (l *load) rehearse(ctx context.Context) error {
 		return err
 	}
 	if sql, names := l.selectViolations(); len(names) > 0 {
+		if err := l.checkConditions(ctx, names); err != nil {
+			return fmt.Errorf("checks: %w", err)
+		}
 		if _, err := l.describeOwn(ctx, sql, withoutColumns(l.shape.Schema, l.derivesPartition)); err != nil {
 			return fmt.Errorf("checks: %w", err)
 		}
@@ -127,6 +131,7 @@ func (l *load) rehearseRows(ctx context.Context) error {
 		if err == nil {
 			l.shape.Schema = withFields(kept.Schema, l.pastColumns()...)
 			l.lineage = copiedFrom(o.of, kept.Schema)
+			err = l.checkPastColumns(kept.Schema)
 		}
 		return err
 	case o.mv.Func != nil || o.kind == KindAnalyzer:
@@ -194,10 +199,10 @@ func (l *load) columnsOf(ctx context.Context, ref reference) (*arrow.Schema, err
 		shape, err := l.shapeOf(ctx, name)
 		return standIn(shape), err
 	}))
-	switch {
+	switch sql := l.sql(); {
 	case err == nil:
-		return c.Schema(), nil
-	case l.job.builder().Needless(ctx, ref.object, l.fullScript.text()+"\n;"+l.incrementalScript.text()):
+		return c.For(sql).Schema(), nil
+	case l.job.builder().Needless(ctx, ref.object, sql):
 		return own.Schema, nil
 	}
 	return nil, fmt.Errorf("%s: %w", ref.object, err)

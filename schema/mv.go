@@ -20,7 +20,8 @@ type MV struct {
 	// and for an input such as sales.orders what happened since the MV's last
 	// load: sales.orders$changed holds the rows that were added or changed, as
 	// they are now, and sales.orders$removed those that were changed or deleted,
-	// as they were then.
+	// as they were then. A full load of an input changes only the rows whose
+	// values differ.
 	IncrementalSQL string `yaml:"incremental_sql"`
 
 	// Func computes all the rows in Go, in place of SQL.
