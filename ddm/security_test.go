@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/connector/files"
 	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/loader"
@@ -102,6 +103,25 @@ func TestDerivedObjectNeedsAFilterOfItsOwn(t *testing.T) {
 		listed = append(listed, o.Name.Object)
 	}
 	wantLines(t, listed, "big_lines", "by_region", "customers", "everyone", "items", "lines", "orders")
+}
+
+func TestDroppingAFilteredTableOpensNothing(t *testing.T) {
+	m := newMarket(t)
+	m.table("lines").SecurityFilter = "false"
+	elsewhere := loadertest.NewLake(t)
+	loadertest.Load(t, elsewhere, "open", schema.Table{Name: "data", Key: []string{"id"}}, "id", "1")
+	remote := sure(elsewhere.Snapshot(t.Context(), "open.data"))(t)
+	defer remote.Close()
+	m.sales.RemoteTables = []schema.RemoteTable{{Name: "open_data", Location: remote.Location()}}
+	m.sales.MVs = []schema.MV{{Name: "items", SQL: "SELECT item FROM lines"}, {Name: "copied", SQL: "FROM open_data"}}
+	m.load()
+	m.sales.Tables, m.sales.MVs = nil, nil
+	sure(loader.Drop(t.Context(), loader.LoadPlan{Lake: m.lake, Engine: duckdb.New(), Schemas: []schema.Schema{m.sales}}, "sales.lines"))(t)
+
+	r := readAs(t, m.serve(ddm.StoreOptions{}), &ddm.Caller{})
+	_, err := r.Table(t.Context(), "items")
+	wantFailure(t, err, "computed from sales.lines, which is gone")
+	wantLines(t, r.scan("copied"), "1")
 }
 
 func TestFiltersOfThePlanAndOfTheLakeBothHold(t *testing.T) {
