@@ -57,7 +57,7 @@ func (b *bench) measure(ctx context.Context, c contender, digest string) (sample
 	cost.Output = folderSize(c.folder) - before
 
 	var found string
-	if _, err := b.python(ctx, "readers", "found", job{Columns: c.want.Columns, Output: c.result}, &found); err != nil {
+	if _, err := b.python(ctx, "readers", "found", job{Columns: c.want.Columns, Result: c.want.Result, Output: c.result}, &found); err != nil {
 		return sample{}, err
 	}
 	if found != digest {

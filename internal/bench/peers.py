@@ -67,6 +67,15 @@ def duckdb_to_parquet(job):
     return timed(lambda: db.execute(sql))[1]
 
 
+def duckdb_view(job):
+    from deltalake import DeltaTable
+
+    db = duck(job)
+    db.execute(f"CREATE VIEW t AS FROM read_parquet({DeltaTable(job.lake).file_uris()})")
+    sql = f"COPY ({job.sql}) TO {quote(job.output)} (FORMAT parquet, PER_THREAD_OUTPUT)"
+    return timed(lambda: db.execute(sql))[1]
+
+
 def polars_to_delta(job):
     import polars as pl
     from deltalake import write_deltalake
@@ -126,7 +135,7 @@ def merge(job):
 
 def digest(job, rows):
     """The number of rows and a sum over all their values, whatever their order and their types."""
-    values = ", ".join(f"{c['name']}::{c['type']}" for c in job.columns)
+    values = ", ".join(f"{c['name']}::{c['type']}" for c in job.result or job.columns)
     return "%d rows, sum %s" % duck(job).execute(f"SELECT count(*), sum(hash({values})) FROM ({rows})").fetchone()
 
 
@@ -135,6 +144,8 @@ def expected(job):
     if job.changes:
         changes = scan(job, job.changes)
         rows = f"FROM ({rows}) WHERE id NOT IN (SELECT id FROM {changes}) UNION ALL FROM {changes}"
+    if job.sql:
+        rows = f"WITH t AS ({rows}) {job.sql}"
     return digest(job, rows)
 
 

@@ -53,6 +53,12 @@ type job struct {
 	Scratch     string   `json:"scratch"`
 	Deduplicate bool     `json:"deduplicate"`
 	Prune       bool     `json:"prune"`
+
+	// For an MV: its script, the columns that it yields, and the Delta table
+	// that holds the input.
+	SQL    string   `json:"sql"`
+	Result []column `json:"result"`
+	Lake   string   `json:"lake"`
 }
 
 func newJob(t table, input string) job {

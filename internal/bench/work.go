@@ -31,6 +31,9 @@ func (b *bench) works() []work {
 			b.upsert(t, t.scattered(), target{1.5, 4}))
 	}
 	t := orders(b.rows)
+	for _, s := range scripts() {
+		works = append(works, b.view(t, s))
+	}
 	return append(works,
 		b.upsert(t, t.newest(), target{1, 3}),
 		b.fromDatabase(t, postgresServer),
