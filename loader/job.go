@@ -37,6 +37,7 @@ type job struct {
 	sources map[string]connector.Source
 	tempDir string
 	workers *semaphore.Weighted
+	mapping *mapping
 
 	// journal is nil for a job that goes on no record.
 	journal *journal
@@ -69,7 +70,7 @@ func newJob(plan LoadPlan) (*job, error) {
 	j := &job{plan: plan, id: id.String(), started: time.Now(), workers: semaphore.NewWeighted(int64(plan.Workers))}
 	j.aborted, j.giveUp = context.WithCancel(context.Background())
 	j.plan.Memory = plan.Memory.until(j.aborted)
-	j.objects = objectsOf(plan.Schemas)
+	j.objects, j.mapping = objectsOf(plan.Schemas), &mapping{}
 	for _, o := range j.objects.all {
 		if j.objects.selects(plan.Only, o) {
 			j.loads = append(j.loads, &load{job: j, object: o, track: newTracker(j, o)})
@@ -145,7 +146,7 @@ func (j *job) awaitTurn(ctx context.Context) error {
 	}
 	// The order depends on what the lake holds, which earlier jobs have changed.
 	// The builder dates the definitions, which are as old as they were.
-	j.objects.mapping = &mapping{}
+	j.mapping = &mapping{}
 	j.journal.builder.Store(j.builder())
 	j.started = time.Now()
 	return j.order(ctx)

@@ -80,12 +80,10 @@ func (o *object) mapped() bool {
 type objects struct {
 	all    []*object
 	byName map[string]*object
-
-	mapping *mapping
 }
 
 func objectsOf(schemas []schema.Schema) objects {
-	set := objects{byName: map[string]*object{}, mapping: &mapping{}}
+	set := objects{byName: map[string]*object{}}
 	for _, s := range schemas {
 		for _, t := range s.Tables {
 			set.addStored(&object{schema: s.Name, kind: KindTable, table: t})

@@ -39,17 +39,17 @@ type mapping struct {
 }
 
 func (j *job) builder() *ddm.Builder {
-	j.objects.mapping.once.Do(func() {
-		j.objects.mapping.builder = ddm.NewBuilder(ddm.BuildOptions{
+	j.mapping.once.Do(func() {
+		j.mapping.builder = ddm.NewBuilder(ddm.BuildOptions{
 			Lake: j.plan.Lake, Engine: j.plan.Engine, Schemas: j.plan.Schemas, Variables: j.plan.Variables,
 			Job: j.id, Started: j.started, Rebuild: j.plan.Mode == Staging,
-			Scratch: j.objects.mapping.scratch, TempDir: cmp.Or(j.objects.mapping.scratch, j.plan.TempDir), Workers: j.plan.Workers,
+			Scratch: j.mapping.scratch, TempDir: cmp.Or(j.mapping.scratch, j.plan.TempDir), Workers: j.plan.Workers,
 			Reserve: func(ctx context.Context, bytes int64, work func(int64) error) error {
 				return j.plan.Memory.with(ctx, bytes, work)
 			},
 		})
 	})
-	return j.objects.mapping.builder
+	return j.mapping.builder
 }
 
 // postLoad brings the lake's DDM set up to the latest versions of the job's

@@ -40,7 +40,7 @@ func Query(ctx context.Context, plan LoadPlan, sql string) (*Answer, error) {
 	if a.dir, err = os.MkdirTemp(plan.TempDir, "lakelift-query-"); err != nil {
 		return nil, err
 	}
-	j.objects.mapping.scratch = a.dir
+	j.mapping.scratch = a.dir
 	defer j.builder().Close()
 	if err := j.answer(ctx, sql, a); err != nil {
 		return nil, errors.Join(err, a.Close())
