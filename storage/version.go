@@ -140,7 +140,8 @@ func version(ctx context.Context, s statements, name string, number int64) (*ver
 
 // Objects returns the latest version of every object, by name.
 func (l *Lake) Objects(ctx context.Context) ([]Version, error) {
-	return public(versions(ctx, l.catalog.statements, latestVersions+`ORDER BY v.object`))
+	// As a join, SQLite would go through every version there is.
+	return public(versions(ctx, l.catalog.statements, `WHERE (v.object, v.version) IN (SELECT object, version FROM lakelift_objects) ORDER BY v.object`))
 }
 
 // Latest returns an object's latest version, or [ErrNotFound].
