@@ -40,7 +40,8 @@ func newReader() planfile.Reader {
 			"s3":     bucketSource, "gs": bucketSource, "azblob": bucketSource,
 			"http": apiSource, "https": apiSource,
 		},
-		Stores: map[string]planfile.Opener[storage.Store]{"s3": store, "gs": store, "azblob": store},
+		Senders: senders(),
+		Stores:  map[string]planfile.Opener[storage.Store]{"s3": store, "gs": store, "azblob": store},
 		Catalogs: map[string]planfile.Opener[*storage.Catalog]{
 			"mysql": mysqlCatalog, "mariadb": mysqlCatalog,
 			"postgres": postgresCatalog, "postgresql": postgresCatalog,

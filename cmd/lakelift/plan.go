@@ -74,7 +74,9 @@ func (f *planFlags) with(ctx context.Context, adjust func(*loader.LoadPlan), wor
 	reader.Lenient, reader.Skip = len(f.Schema)+len(f.Object) > 0, []string{"serve"}
 	return f.open(ctx, reader,
 		func(plan *planfile.Plan) { f.apply(plan, adjust) },
-		func(plan *planfile.Plan) error { return work(plan.LoadPlan) })
+		func(plan *planfile.Plan) error {
+			return notifying(ctx, plan, func() error { return work(plan.LoadPlan) })
+		})
 }
 
 // reading is with for work that creates no lake, and may need no source.
