@@ -48,11 +48,9 @@ func (t *tracker) update(change func(*ObjectReport)) {
 
 func (t *tracker) note(text string) {
 	t.update(func(r *ObjectReport) {
-		switch {
-		case slices.Contains(r.Notes, text):
-		case len(r.Notes) >= maxNotes:
+		if len(r.Notes) >= maxNotes {
 			t.unsaid++
-		default:
+		} else if !slices.Contains(r.Notes, text) {
 			r.Notes = append(r.Notes, text)
 		}
 	})

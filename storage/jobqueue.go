@@ -69,6 +69,9 @@ func (q queue) running() (n int) {
 
 // obstacle says what the job at a position waits for, or "" if it may start.
 func (q queue) obstacle(at int) string {
+	if q[at].running { // the answer to its start was lost
+		return ""
+	}
 	writers, taken := map[string]string{}, q.running()
 	for _, earlier := range q[:at] {
 		if !earlier.running && earlier.awaits(writers) == "" {

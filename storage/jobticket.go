@@ -73,6 +73,7 @@ type Ticket struct {
 	objects []JobObject
 	unsaved map[int]bool // positions in objects
 	leases  []*Lease
+	warned  time.Time
 }
 
 // Enqueue puts a job on record, and starts it if nothing is in its way. It
@@ -183,9 +184,7 @@ func (t *Ticket) Wait(ctx context.Context) error {
 		case <-time.After(jobPoll):
 		}
 		// A catalog that is away for a moment costs no job its place.
-		if err := t.tryStart(ctx); err != nil && ctx.Err() == nil {
-			t.lake.log.WarnContext(ctx, "queue not read", "job", t.spec.ID, "error", err)
-		}
+		t.warn(ctx, t.tryStart(ctx))
 	}
 	return nil
 }
@@ -312,8 +311,24 @@ func (t *Ticket) beat(ctx context.Context) {
 	}
 	if errors.Is(err, ErrLeaseLost) {
 		t.cancel(err)
-	} else if err != nil && ctx.Err() == nil {
-		t.lake.log.WarnContext(ctx, "job record not written", "job", t.spec.ID, "error", err)
+	} else {
+		t.warn(ctx, err)
+	}
+}
+
+// warn logs a fault of the catalog, at most once in a job's term.
+func (t *Ticket) warn(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	t.mu.Lock()
+	due := time.Since(t.warned) >= jobTerm
+	if due {
+		t.warned = time.Now()
+	}
+	t.mu.Unlock()
+	if due {
+		t.lake.log.WarnContext(ctx, "job record not kept up", "job", t.spec.ID, "error", err)
 	}
 }
 
