@@ -34,6 +34,8 @@ type commands struct {
 	Discover  discoverCommand  `cmd:"" help:"Print a plan for a database, a folder or a bucket."`
 	Verify    verifyCommand    `cmd:"" help:"Compare each table with its source."`
 	Watermark watermarkCommand `cmd:"" help:"Show where incremental loads will read from, or move that back."`
+	Jobs      jobsCommand      `cmd:"" help:"List, show, watch and stop jobs."`
+	Serve     serveCommand     `cmd:"" help:"Run the schedules, and serve the job viewer, metrics and a PostgreSQL endpoint."`
 	upkeepCommands
 
 	Version kong.VersionFlag `help:"Print the version."`
