@@ -130,3 +130,13 @@ func TestLoadTimeIsNoChangeToAHistory(t *testing.T) {
 	s.runFull()
 	s.expectIn("orders_history", "id", "1", "2", "3")
 }
+
+func TestIncrementalScriptCannotDropAColumn(t *testing.T) {
+	view := revenue
+	view.Key, view.IncrementalSQL = []string{"region"}, "SELECT region, sum(amount) FROM orders GROUP BY 1"
+	s := newViews(t, view)
+	s.run()
+	s.Add("orders", "id,region,amount", "4,US,1")
+	s.fails(`has no "total" among (region, sum(amount))`)
+	s.expectIn("revenue", "region,total", "EU,30", "US,5")
+}

@@ -76,6 +76,9 @@ func (h *harvest) rowFiles() (files []storage.File) {
 
 // accept gives a yield its description, once that is found to suit the table.
 func (l *load) accept(y *yield, d connector.Description) (err error) {
+	if err := l.checkScriptColumns(d.Schema); err != nil {
+		return err
+	}
 	y.description = d
 	if y.columns, err = l.fileColumns(d); err != nil {
 		return err
