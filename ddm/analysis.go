@@ -49,7 +49,9 @@ func Analyze(ctx context.Context, tables Tables, schemaName string, a schema.Ana
 		images: imageCache{folder: scratch},
 	}
 	s := &Snapshot{gen: g, unfiltered: true, images: imageCache{folder: scratch}}
-	defer func() { err = errors.Join(err, s.images.mapped.close(), g.images.mapped.close(), os.RemoveAll(scratch)) }()
+	defer func() {
+		err = errors.Join(err, s.images.mapped.close(), g.images.mapped.close(), os.RemoveAll(scratch))
+	}()
 	return s.analyze(ctx, schemaName, a)
 }
 

@@ -95,11 +95,11 @@ func encodeColumn(ctx context.Context, column *residentColumn, rows int) ([]int3
 	for row, seen := range codes {
 		codes[row] = ranks[seen]
 	}
-	codes = append(slices.Grow(codes, len(ranks)), noRow)
+	holders := []int32{noRow}
 	for _, v := range values {
-		codes = append(codes, v.row)
+		holders = append(holders, v.row)
 	}
-	return codes, nil
+	return slices.Concat(codes, holders), nil
 }
 
 // find returns the first code of a value that is not less than key, and the

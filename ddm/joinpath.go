@@ -129,11 +129,11 @@ func (g joinGraph) onlyPath(from, to string) ([]joinEdge, error) {
 }
 
 func spellJoinPath(path []joinEdge) string {
-	text := path[0].child
+	names := []string{path[0].child}
 	for _, edge := range path {
-		text += "." + edge.name
+		names = append(names, edge.name)
 	}
-	return text
+	return strings.Join(names, ".")
 }
 
 // base returns the nearest object that leads to all of some objects.

@@ -62,9 +62,9 @@ func (g *generation) rules(name string) (rules []securityRule) {
 	if e := g.manifest.Entry(name); e != nil {
 		also(e.Table)
 	}
-	for i := 0; i < len(names); i++ {
-		for _, d := range g.definitions(names[i]) {
-			if rule := (securityRule{names[i], d.SecurityFilter}); rule.filter != "" && !slices.Contains(rules, rule) {
+	for done := 0; done != len(names); done++ { // names grows
+		for _, d := range g.definitions(names[done]) {
+			if rule := (securityRule{names[done], d.SecurityFilter}); rule.filter != "" && !slices.Contains(rules, rule) {
 				rules = append(rules, rule)
 			}
 			also(d.Of)

@@ -166,11 +166,11 @@ func (t *translator) function(name string) string {
 }
 
 func formatType() string {
-	cases := "CASE (?1)"
+	var cases strings.Builder
 	for _, t := range pgTypes {
-		cases += fmt.Sprintf(" WHEN %d THEN '%s'", t.oid, t.spelling)
+		fmt.Fprintf(&cases, " WHEN %d THEN '%s'", t.oid, t.spelling)
 	}
-	return "(" + cases + " END || CASE WHEN (?2) > 4 THEN '(' || ((?2) - 4) // 65536 || ',' || ((?2) - 4) % 65536 || ')' ELSE '' END)"
+	return "(CASE (?1)" + cases.String() + " END || CASE WHEN (?2) > 4 THEN '(' || ((?2) - 4) // 65536 || ',' || ((?2) - 4) % 65536 || ')' ELSE '' END)"
 }
 
 // call replaces a call by a template.
