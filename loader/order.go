@@ -27,11 +27,11 @@ type script struct {
 
 // text returns all the SQL that the script runs.
 func (s script) text() string {
-	text := s.sql
+	queries := []string{s.sql}
 	for _, view := range s.views {
-		text += "\n;" + view.View
+		queries = append(queries, view.View)
 	}
-	return text
+	return strings.Join(queries, "\n;")
 }
 
 func (j *job) inspect(ctx context.Context, engine connector.Engine, schemaName, sql string) (script, error) {
