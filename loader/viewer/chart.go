@@ -74,8 +74,8 @@ func roundDuration(least float64) float64 {
 		return roundCount(least/float64(time.Millisecond)) * float64(time.Millisecond)
 	}
 	for _, unit := range []time.Duration{time.Second, time.Minute} {
-		for _, factor := range []time.Duration{1, 2, 3, 5, 10, 15, 20, 30} {
-			if step := float64(unit * factor); step >= least {
+		for _, factor := range []float64{1, 2, 3, 5, 10, 15, 20, 30} {
+			if step := float64(unit) * factor; step >= least {
 				return step
 			}
 		}
