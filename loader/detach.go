@@ -22,8 +22,8 @@ func unshare(v reflect.Value) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		for i := range v.NumField() {
-			unshare(v.Field(i))
+		for _, field := range v.Fields() {
+			unshare(field)
 		}
 	case reflect.Pointer:
 		v.Set(unshared(v.Elem()).Addr())

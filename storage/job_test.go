@@ -169,12 +169,12 @@ func TestFiringIsClaimedOnce(t *testing.T) {
 	onEveryCatalog(t, func(t *testing.T, s *site) {
 		lake := s.open()
 		seen := must(lake.LastFiring(t.Context(), "hourly", "sales"))(t).Due
-		firing := func(hours time.Duration) storage.JobSpec {
+		firing := func(hours int) storage.JobSpec {
 			spec := jobOf()
-			spec.Firing = storage.Firing{Schedule: "hourly", Scope: "sales", Due: seen.Add(hours * time.Hour)}
+			spec.Firing = storage.Firing{Schedule: "hourly", Scope: "sales", Due: seen.Add(time.Duration(hours) * time.Hour)}
 			return spec
 		}
-		refused := func(what string, hours time.Duration) {
+		refused := func(what string, hours int) {
 			t.Helper()
 			if _, _, err := lake.Enqueue(t.Context(), firing(hours)); !errors.Is(err, storage.ErrFired) {
 				t.Fatalf("%s got %v", what, err)
