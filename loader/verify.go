@@ -118,6 +118,7 @@ func (v *Verification) compare(ctx context.Context, source, stored *storage.Snap
 // are worth comparing.
 func (j *job) loadCopy(ctx context.Context, into *storage.Lake, o *object, shape storage.Shape) ([]string, error) {
 	plan := j.plan
+	plan.original = j.plan.Lake
 	plan.Lake, plan.Mode, plan.Only, plan.Reset, plan.DryRun = into, Full, nil, nil, false
 	plan.Schemas = []schema.Schema{{Name: o.schema, Tables: []schema.Table{copyOf(o.table, shape)}}}
 	copying, err := newJob(plan)
