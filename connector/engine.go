@@ -37,7 +37,7 @@ type Engine interface {
 	Run(ctx context.Context, q Query, out Output) (Result, error)
 }
 
-// ErrColumnsFromData, wrapped in an error of [Engine.Describe], says that only a
+// ErrColumnsFromData is wrapped in an error of [Engine.Describe] to say that only a
 // run can tell a query's columns, as when a PIVOT does not list its values. The
 // query may well be right.
 var ErrColumnsFromData = errors.New("the query's columns depend on the data")

@@ -19,7 +19,7 @@ func TestViolationFailsTheTableWithACountAndKeys(t *testing.T) {
 	s.table().Checks.Rows = map[string]string{"positive": "amount > 0 -- no refunds"}
 	s.run()
 	s.Add("orders", "id,region,amount", "1,EU,-1", "1,EU,1", "4,US,0", "5,NULL,NULL", "6,US,-2")
-	err := s.fails(`check "positive" is broken by 2 of the new rows, such as (id = 4), (id = 6)`, `not_null of column "region" is broken by 1`)
+	err := s.failure(`check "positive" is broken by 2 of the new rows, such as (id = 4), (id = 6)`, `not_null of column "region" is broken by 1`)
 	if !errors.Is(err, loader.ErrCheck) {
 		t.Errorf("%v is not ErrCheck", err)
 	}

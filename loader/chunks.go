@@ -62,7 +62,7 @@ func (e *extraction) readChunks(ctx context.Context, chunks []connector.Chunk) e
 	group.SetLimit(parallelism)
 	for i, t := range tasks {
 		group.Go(func() error {
-			return e.withWorker(ctx, func() (err error) {
+			return e.withWorker(ctx, len(tasks), func() (err error) {
 				if harvests[i], err = e.readTask(ctx, t, i); err == nil {
 					finished[i] = len(t)
 					e.track.advance(0, len(t), 0)
@@ -73,7 +73,7 @@ func (e *extraction) readChunks(ctx context.Context, chunks []connector.Chunk) e
 	}
 	err := group.Wait()
 	for i, h := range harvests {
-		e.harvest.add(h)
+		e.add(h)
 		if err != nil {
 			e.track.advance(0, -finished[i], -len(tasks[i]))
 		}
@@ -81,10 +81,11 @@ func (e *extraction) readChunks(ctx context.Context, chunks []connector.Chunk) e
 	return err
 }
 
-// withWorker runs work with the memory for a file, and on one of the job's
-// workers unless the source has its own measure, such as connections.
-func (e *extraction) withWorker(ctx context.Context, work func() error) error {
-	if e.description.Parallelism == 0 {
+// withWorker runs one of some tasks with the memory for a file, and on one of the
+// job's workers unless the source has its own measure, such as connections. A
+// lone task takes none, so that a source that mostly waits holds up no other.
+func (e *extraction) withWorker(ctx context.Context, tasks int, work func() error) error {
+	if e.description.Parallelism == 0 && tasks > 1 {
 		if err := e.job.workers.Acquire(ctx, 1); err != nil {
 			return context.Cause(ctx)
 		}

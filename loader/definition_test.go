@@ -28,7 +28,7 @@ func TestChangesThatStoredRowsCannotFollowStopTheTable(t *testing.T) {
 			s.Set("orders", "id,region", "2,US")
 			s.Variables["other"] = "may change"
 			c.change(s)
-			if err := s.fails("sales.orders", c.says); !errors.Is(err, loader.ErrNeedsFullLoad) {
+			if err := s.failure("sales.orders", c.says); !errors.Is(err, loader.ErrNeedsFullLoad) {
 				t.Errorf("%v is not ErrNeedsFullLoad", err)
 			}
 			s.expect("id", "1")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/lakelift/lakelift/connector"
@@ -225,4 +226,38 @@ func TestVerifyNamesTheRowsThatDiffer(t *testing.T) {
 	if got := fmt.Sprint(all[0].Columns, all[0].Missing, all[0].Extra, all[0].Different); got != "[id] {1 [[4]]} {1 [[3]]} {1 [[2]]}" {
 		t.Errorf("verification: %s", got)
 	}
+}
+
+func TestSourceThatWaitsHoldsUpNoOtherTable(t *testing.T) {
+	s := newScript(t, orders)
+	s.Workers = 1
+	s.Schemas[0].Tables = append(s.Schemas[0].Tables, schema.Table{Name: "returns", Datasets: []schema.Dataset{{Source: "late"}}})
+	s.yields(upsert("id", "1"))
+	waiting, returnsDone := make(chan struct{}), make(chan struct{})
+	s.before = func(int, connector.Sink) error {
+		close(waiting)
+		<-returnsDone
+		return nil
+	}
+	s.Set("", "id", "1")
+	s.Sources["late"] = lateSource{s.Source, waiting}
+	ended := sync.OnceFunc(func() { close(returnsDone) })
+	s.Progress = func(e loader.Event) {
+		if e.Object == "sales.returns" && e.Status != "" {
+			ended()
+		}
+	}
+	s.run()
+	loadertest.Expect(t, s.Lake, "sales.returns", "id", "1")
+}
+
+// lateSource opens once a channel is closed.
+type lateSource struct {
+	connector.Source
+	after chan struct{}
+}
+
+func (s lateSource) Open(ctx context.Context, req connector.Request) (connector.Session, error) {
+	<-s.after
+	return s.Source.Open(ctx, req)
 }

@@ -134,16 +134,16 @@ func TestEveryRunIsAJobOnRecord(t *testing.T) {
 	}
 
 	s.Fail("orders", errors.New("no such luck"))
-	_ = s.fails()
+	s.fails()
 	if job := s.expectJob(s.newestJob(), "finished with errors: failed, up to date"); job.Failed != 1 || job.Error != "sales.orders: no such luck" {
 		t.Errorf("the record is %+v", job.Job)
 	}
 	s.Fail("returns", errors.New("nor here"))
-	_ = s.fails()
+	s.fails()
 	s.expectJob(s.newestJob(), "failed: failed, failed")
 
 	s.Only = []string{"nowhere"}
-	_ = s.fails("nowhere")
+	s.fails("nowhere")
 	rejected := s.expectJob(s.newestJob(), "rejected: ")
 	s.Only, s.DryRun = nil, true
 	if s.run(); s.newestJob() != rejected.ID {

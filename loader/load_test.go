@@ -63,7 +63,13 @@ func (s *shop) runFull() loader.ObjectReport {
 }
 
 // fails runs the plan, and expects an error that holds all the words.
-func (s *shop) fails(words ...string) error {
+func (s *shop) fails(words ...string) {
+	s.t.Helper()
+	_ = s.failure(words...)
+}
+
+// failure is fails for a test that goes on to look at the error.
+func (s *shop) failure(words ...string) error {
 	s.t.Helper()
 	_, err := loader.Run(context.Background(), s.LoadPlan)
 	if err == nil {
@@ -249,7 +255,7 @@ func TestFailedObjectCommitsNothingAndOthersGoOn(t *testing.T) {
 	s.Add("returns", "id", "2")
 	broken := errors.New("the line is down")
 	s.Fail("orders", broken)
-	if err := s.fails("sales.orders: the line is down"); !errors.Is(err, broken) {
+	if err := s.failure("sales.orders: the line is down"); !errors.Is(err, broken) {
 		t.Errorf("%v does not wrap the source's error", err)
 	}
 	s.expect("id,status", "1,open")
@@ -274,7 +280,7 @@ func TestEveryProblemOfAPlanIsReportedAtOnce(t *testing.T) {
 		schema.Table{Name: "a", Key: []string{"id"}, Append: true},
 		schema.Table{Name: "A", Datasets: []schema.Dataset{{Source: "shoop", Table: "a"}}})
 	s.Only, s.Mode = []string{"sales.nothing"}, "fast"
-	err := s.fails(`"1st" must be`, "sales.a: append", "sales.A: the name is used twice", `no source "shoop"`, `"sales.nothing"`, `"fast"`)
+	err := s.failure(`"1st" must be`, "sales.a: append", "sales.A: the name is used twice", `no source "shoop"`, `"sales.nothing"`, `"fast"`)
 	if !errors.Is(err, loader.ErrPlan) {
 		t.Errorf("%v is not ErrPlan", err)
 	}

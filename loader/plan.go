@@ -95,7 +95,7 @@ type LoadPlan struct {
 type Mode string
 
 const (
-	// Incremental, the default, loads the changes of objects that are
+	// Incremental is the default. It loads the changes of objects that are
 	// incremental and were loaded before, and any other object in full.
 	Incremental Mode = "incremental"
 

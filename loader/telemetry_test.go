@@ -20,7 +20,7 @@ func TestJobHasSpansForItsObjectsAndPhases(t *testing.T) {
 	s, recorder := twoTables(t), tracetest.NewSpanRecorder()
 	s.Job.TracerProvider = trace.NewTracerProvider(trace.WithSpanProcessor(recorder))
 	s.Fail("returns", errors.New("no such luck"))
-	_ = s.fails()
+	s.fails()
 
 	var got []string
 	for _, span := range recorder.Ended() {
@@ -51,7 +51,7 @@ func TestJobsAndTheLakeAreMeasured(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.Fail("returns", errors.New("no such luck"))
-	_ = s.fails()
+	s.fails()
 
 	var collected metricdata.ResourceMetrics
 	if err := errors.Join(reader.Collect(t.Context(), &collected), stop()); err != nil {

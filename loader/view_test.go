@@ -70,7 +70,7 @@ func TestViewsLoadInTheOrderOfTheirInputs(t *testing.T) {
 	expectDeltaAgrees(t, s.Lake, "sales.revenue")
 	s.expectOutcome("orders up to date, revenue up to date, best up to date, clock loaded, purchases skipped, late up to date, everything up to date")
 	s.Only = []string{"sales.purchases"}
-	if err := s.fails("sales.purchases", "alias"); !errors.Is(err, loader.ErrPlan) {
+	if err := s.failure("sales.purchases", "alias"); !errors.Is(err, loader.ErrPlan) {
 		t.Errorf("%v is not ErrPlan", err)
 	}
 }

@@ -24,7 +24,7 @@ type Checks struct {
 type OnViolation string
 
 const (
-	// FailOnViolation, the default, fails the object with a count and sample keys.
+	// FailOnViolation fails the object with a count and sample keys. It is the default.
 	FailOnViolation OnViolation = "fail"
 
 	// SetAsideViolations loads the other rows, and puts that one in the
@@ -49,7 +49,7 @@ func (c Checks) problems() []string {
 type OnFailure string
 
 const (
-	// SkipDependents, the default, reports them as skipped.
+	// SkipDependents reports them as skipped. It is the default.
 	SkipDependents OnFailure = "skip"
 
 	// LeavePending reports them as pending: still due, for the next job.

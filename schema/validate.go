@@ -20,15 +20,13 @@ type Problem struct {
 	What string
 }
 
-func (p Problem) Error() string { return p.Where + ": " + p.What }
-
 // Problems is the error of [Validate].
 type Problems []Problem //nolint:errname // a list, like scanner.ErrorList
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))
 	for i, p := range ps {
-		lines[i] = p.Error()
+		lines[i] = p.Where + ": " + p.What
 	}
 	return strings.Join(lines, "\n")
 }

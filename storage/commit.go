@@ -55,7 +55,7 @@ func (l *Lease) Commit(ctx context.Context, drafts ...*Draft) error {
 		}
 		return nil
 	})
-	if err != nil && !(errors.As(err, new(unanswered)) && l.holds(ctx, commits)) {
+	if err != nil && (!errors.As(err, new(unanswered)) || !l.holds(ctx, commits)) {
 		return err
 	}
 	var errs []error
