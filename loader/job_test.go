@@ -374,3 +374,16 @@ func BenchmarkJobRecord(b *testing.B) {
 		}
 	}
 }
+
+func TestQuietJobThatSetsRecordsAsideStaysOnRecord(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, orders)
+	s.yields(upsert("id,status", "A,open"))
+	s.run()
+	s.Job.Quiet = true
+	s.yields(upsert("id,status"))
+	s.before = func(_ int, out connector.Sink) error { return out.SetAside(connector.BadRecord{Text: "x"}) }
+	if job := s.expectJob(loadertest.Run(t, s.LoadPlan).Job, "succeeded: up to date"); job.Objects[0].SetAside != 1 {
+		t.Errorf("the job is %+v", job)
+	}
+}

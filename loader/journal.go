@@ -46,9 +46,9 @@ func (r ObjectRun) stored() storage.JobObject {
 	detail, _ := json.Marshal(r) // it holds only text, whole numbers and times
 	o := storage.JobObject{
 		Object: r.Object, Rows: r.Read, Detail: detail,
-		Done: r.Status != "", Failed: r.Err != nil && r.Status != Interrupted, Changed: r.Status == Loaded,
+		Done: r.Status != "", Failed: r.Err != nil && r.Status != Interrupted, Changed: r.Status == Loaded || r.SetAside > 0,
 	}
-	if o.Changed {
+	if r.Status == Loaded {
 		o.Bytes = r.Bytes
 	}
 	return o

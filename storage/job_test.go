@@ -196,7 +196,28 @@ func TestFiringIsClaimedOnce(t *testing.T) {
 		stopped.ok(lake.StopJob(t.Context(), stopped.id))
 		stopped.end(storage.JobInterrupted)
 		refused("a firing that was stopped", 3)
+
+		killed := enqueue(t, lake, firing(4))
+		killed.ok(lake.StopJob(t.Context(), killed.id))
+		for !must(lake.Job(t.Context(), killed.id))(t).Died { // a renewal may come between
+			s.tamper(`UPDATE lakelift_queue SET expires = 0`)
+		}
+		refused("a firing that was stopped, and then killed", 4)
 	})
+}
+
+func TestEndOfAJobOutlastsAFaultOfTheCatalog(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	lake := s.open()
+	job := enqueue(t, lake, jobOf())
+	s.tamper(`ALTER TABLE lakelift_events RENAME TO away`)
+	finished := make(chan error)
+	go func() { finished <- job.Finish(job.ctx, storage.JobSucceeded, nil) }()
+	time.Sleep(100 * time.Millisecond)
+	s.tamper(`ALTER TABLE away RENAME TO lakelift_events`)
+	job.ok(<-finished)
+	expectJobs(t, lake, storage.JobFilter{Statuses: []storage.JobStatus{storage.JobSucceeded}}, job.id)
 }
 
 func TestOutboxKeepsItsPlace(t *testing.T) {

@@ -138,6 +138,11 @@ func (tx *transaction) bury(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	if !job.Stopping {
+		if err := tx.reopenFiring(ctx, job); err != nil {
+			return err
+		}
+	}
 	job.Status, job.Died, job.Stopping = JobAborted, true, false
 	job.Error = fmt.Sprintf("its process (%s) died, or was silent for %s", job.Process, jobTerm)
 	if err := tx.closeObjects(ctx, id); err != nil {
@@ -145,9 +150,6 @@ func (tx *transaction) bury(ctx context.Context, id string) error {
 	}
 	// Should the process only be frozen, it wakes up behind the fence.
 	if err := tx.exec(ctx, `DELETE FROM lakelift_leases WHERE expires <= {now}`); err != nil {
-		return err
-	}
-	if err := tx.reopenFiring(ctx, job); err != nil {
 		return err
 	}
 	return tx.endJob(ctx, job)

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -373,34 +372,5 @@ func (t *Ticket) Revoke(ctx context.Context) error {
 	defer cancel()
 	return t.lake.catalog.write(ctx, func(tx *transaction) error {
 		return tx.execIn(ctx, `DELETE FROM lakelift_leases WHERE holder IN`, holders)
-	})
-}
-
-// Finish ends the job and frees its place, even if ctx has ended. Unless the job
-// was told to stop, a firing that it leaves interrupted can be claimed again.
-// It returns [ErrLeaseLost] if the job was taken for dead, and is on record so.
-func (t *Ticket) Finish(ctx context.Context, status JobStatus, cause error) error {
-	t.stop()
-	t.cancel(context.Canceled)
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	t.mu.Lock()
-	changed := slices.ContainsFunc(t.objects, func(o JobObject) bool { return o.Changed })
-	t.mu.Unlock()
-	return t.save(ctx, func(tx *transaction, job *Job, _ needs) error {
-		stopped, err := t.standing(ctx, tx.statements)
-		if err != nil {
-			return err
-		}
-		job.Status, job.Error = status, errorText(cause)
-		if t.spec.Quiet && status == JobSucceeded && !changed {
-			return cmp.Or(tx.leaveQueue(ctx, job.ID), tx.removeJobs(ctx, job.ID))
-		}
-		if status == JobInterrupted && !stopped && !errors.Is(cause, ErrStopped) {
-			if err := tx.reopenFiring(ctx, *job); err != nil {
-				return err
-			}
-		}
-		return tx.endJob(ctx, *job)
 	})
 }

@@ -1,11 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,6 +28,10 @@ type JobEvent struct {
 
 // Bookmark says what a destination has been told.
 type Bookmark struct {
+	// Name and Schemas are those of its outbox.
+	Name    string   `json:"name"`
+	Schemas []string `json:"schemas,omitempty"`
+
 	// Since is when its outbox was made.
 	Since time.Time `json:"since"`
 
@@ -42,20 +49,49 @@ type Outbox struct {
 	key, holder string
 }
 
-// Outbox returns the outbox of a name. A new one starts after the last event.
-func (l *Lake) Outbox(ctx context.Context, name string) (*Outbox, error) {
-	o := &Outbox{lake: l, key: digest(name), holder: rand.Text()}
+// Outbox returns the outbox of a destination that follows some schemas, or with
+// none all. A new one carries on from an outbox of the same name with which it
+// shares a schema, and otherwise starts after the last event.
+func (l *Lake) Outbox(ctx context.Context, name string, schemas ...string) (*Outbox, error) {
+	var keys []string
+	for _, schema := range schemas {
+		keys = append(keys, strings.ToLower(schema))
+	}
+	slices.Sort(keys)
+	o := &Outbox{lake: l, key: digest(name + "\x00" + strings.Join(keys, ",")), holder: rand.Text()}
 	return o, l.catalog.write(ctx, func(tx *transaction) error {
 		if _, err := o.read(ctx, tx.statements); !errors.Is(err, sql.ErrNoRows) {
 			return err
 		}
-		last, err := tx.lastEvent(ctx)
+		mark, err := tx.firstBookmark(ctx, name, keys)
 		if err != nil {
 			return err
 		}
 		return tx.exec(ctx, `INSERT INTO lakelift_outboxes (name, holder, machine, pid, expires, record) VALUES (?, '', '', 0, 0, ?)`,
-			o.key, asJSON(Bookmark{Since: time.Now(), Event: last}))
+			o.key, asJSON(mark))
 	})
+}
+
+// firstBookmark sees to it that a destination misses nothing when its schemas change.
+func (tx *transaction) firstBookmark(ctx context.Context, name string, schemas []string) (mark Bookmark, err error) {
+	all, err := records[Bookmark](ctx, tx.statements, `SELECT record FROM lakelift_outboxes`)
+	if err != nil {
+		return mark, err
+	}
+	earlier := slices.DeleteFunc(all, func(b Bookmark) bool { return b.Name != name || !overlap(b.Schemas, schemas) })
+	if len(earlier) > 0 {
+		mark = slices.MaxFunc(earlier, func(a, b Bookmark) int { return cmp.Compare(a.Event, b.Event) })
+	} else {
+		mark.Since = time.Now()
+		mark.Event, err = tx.lastEvent(ctx)
+	}
+	mark.Name, mark.Schemas = name, schemas
+	return mark, err
+}
+
+// overlap reports whether two lists of schemas share one. An empty list has all.
+func overlap(a, b []string) bool {
+	return len(a) == 0 || len(b) == 0 || slices.ContainsFunc(a, func(schema string) bool { return slices.Contains(b, schema) })
 }
 
 type outboxRow struct {

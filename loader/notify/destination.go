@@ -33,7 +33,8 @@ func (f Func) Send(ctx context.Context, m Message) error { return f(ctx, m) }
 
 // Destination says who is told of what.
 type Destination struct {
-	// Name and Schemas identify the destination across restarts and among replicas.
+	// Name identifies the destination across restarts and among replicas. Plans with
+	// different Schemas can each have one of the same name.
 	Name   string `yaml:"-"`
 	Sender Sender
 
@@ -89,14 +90,4 @@ func (d Destination) shows(detail Detail) bool {
 
 func (d Destination) follows(schemaName string) bool {
 	return len(d.Schemas) == 0 || slices.ContainsFunc(d.Schemas, func(name string) bool { return strings.EqualFold(name, schemaName) })
-}
-
-// outboxName lets two plans in one lake each have a destination called ops.
-func (d Destination) outboxName() string {
-	var schemas []string
-	for _, name := range d.Schemas {
-		schemas = append(schemas, strings.ToLower(name))
-	}
-	slices.Sort(schemas)
-	return d.Name + "\x00" + strings.Join(schemas, ",")
 }

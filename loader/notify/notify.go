@@ -53,7 +53,7 @@ func New(ctx context.Context, lake *storage.Lake, options Options, destinations 
 		case slices.ContainsFunc(n.couriers, func(other *courier) bool { return other.Name == d.Name }):
 			err = errors.New("another has the same name")
 		default:
-			c.outbox, err = lake.Outbox(ctx, d.outboxName())
+			c.outbox, err = lake.Outbox(ctx, d.Name, d.Schemas...)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("destination %q: %w", d.Name, err)

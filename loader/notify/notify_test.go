@@ -149,6 +149,20 @@ func TestMessagesOutliveAFaultAndARestart(t *testing.T) {
 	in.take(t)
 }
 
+func TestMessagesOutliveAChangeOfSchemas(t *testing.T) {
+	t.Parallel()
+	lake, in := loadertest.NewLake(t), new(inbox)
+	following := func(schemas ...string) *notify.Notifier {
+		return notifier(t, lake, notify.Destination{Name: "ops", Sender: in, Schemas: schemas})
+	}
+	following("sales")
+	load(t, lake, "id", "1")
+	check(t, following("hr").Flush(t.Context())) // another plan's
+	in.take(t)
+	check(t, following("Sales", "finance").Flush(t.Context()))
+	in.take(t, notify.Running, notify.Succeeded)
+}
+
 func TestStuckDestinationHoldsUpNothing(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
