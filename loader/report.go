@@ -132,6 +132,9 @@ const (
 	// Planned says that a dry run found nothing wrong.
 	Planned Status = "planned"
 
+	// Dropped says that [Drop] removed the object.
+	Dropped Status = "dropped"
+
 	// Failed says that nothing was committed.
 	Failed Status = "failed"
 

@@ -136,6 +136,28 @@ func TestCleanupKeepsTheVersionThatAnObjectCountsChangesFrom(t *testing.T) {
 	}
 }
 
+func TestCleanupKeepsAnotherPlansRetention(t *testing.T) {
+	t.Parallel()
+	for _, retention := range []time.Duration{0, time.Hour} {
+		s := newCounter(t)
+		s.Upkeep.Retention = retention
+		s.run()
+		s.run()
+		other := loader.LoadPlan{Lake: s.Lake, Schemas: []schema.Schema{{Name: "hr"}}, Upkeep: loader.Upkeep{Retention: time.Nanosecond}}
+		if cleaned, err := loader.Cleanup(t.Context(), other); err != nil || len(cleaned.Objects) > 0 {
+			t.Errorf("of a table with a retention of %s, another plan removes %+v (%v)", retention, cleaned, err)
+		}
+		other.Only = []string{"sales.odrers"}
+		if _, err := loader.Cleanup(t.Context(), other); !errors.Is(err, loader.ErrPlan) {
+			t.Errorf("a misspelt name gives %v", err)
+		}
+		other.Only = []string{"sales.orders"}
+		if cleaned, err := loader.Cleanup(t.Context(), other); err != nil || len(cleaned.Objects) != 1 {
+			t.Errorf("once it names the table, it removes %+v (%v)", cleaned, err)
+		}
+	}
+}
+
 // counter is a source whose nth load sets row 0 to n, and adds row n.
 type counter struct{ req connector.Request }
 
@@ -322,9 +344,11 @@ func TestRestoreBringsBackRowsColumnsAndWatermark(t *testing.T) {
 	s.run()
 	s.Add("orders", "id,status,note", "2,open,late")
 	s.run()
-	if _, err := loader.Restore(t.Context(), s.LoadPlan, "sales.orders", 0); err != nil {
+	restored, err := loader.Restore(t.Context(), s.LoadPlan, "sales.orders", 0)
+	if err != nil {
 		t.Fatal(err)
 	}
+	s.expectJob(restored.Job, "succeeded: loaded")
 	if got := loadertest.Rows(t, s.Lake, "sales.orders"); !slices.Equal(got, []string{"id,status", "1,open"}) {
 		t.Errorf("the restored table is %q", got)
 	}
@@ -337,6 +361,7 @@ func TestRestoreBringsBackRowsColumnsAndWatermark(t *testing.T) {
 	if _, err := loader.Restore(t.Context(), s.LoadPlan, "sales.orders", 1); !errors.Is(err, storage.ErrNotFound) {
 		t.Errorf("restoring a version that was cleaned away gives %v", err)
 	}
+	s.expectJob(s.newestJob(), "failed: failed")
 }
 
 func TestTableLeftOutOfThePlanStaysUntilItIsDropped(t *testing.T) {
@@ -356,6 +381,7 @@ func TestTableLeftOutOfThePlanStaysUntilItIsDropped(t *testing.T) {
 	if left, _ := os.ReadDir(filepath.Dir(folder)); err != nil || len(removed) != 2 || len(left) > 0 {
 		t.Errorf("the drop reports %+v (%v), and leaves %v", removed, err, left)
 	}
+	s.expectJob(s.newestJob(), "succeeded: dropped")
 	if r := s.run(); r.Mode != loader.Full || r.Version != 0 {
 		t.Errorf("the next load is %s, of version %d", r.Mode, r.Version)
 	}

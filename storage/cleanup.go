@@ -26,6 +26,10 @@ type CleanupSpec struct {
 	// was left. Zero means [DefaultRetention].
 	Retention time.Duration
 
+	// AtLeast holds the retention of the objects that may have a longer one, by
+	// their names in lower case.
+	AtLeast map[string]time.Duration
+
 	// Only, if not nil, picks the objects, by their names in lower case.
 	Only func(object string) bool
 
@@ -209,7 +213,8 @@ func (c *cleanup) cleanTable(ctx context.Context, object string, removal *Remova
 	if err != nil {
 		return err
 	}
-	e := &expiry{cleanup: c, object: object}
+	e := &expiry{cleanup: *c, object: object}
+	e.cutoff = min(c.cutoff, c.now-c.spec.AtLeast[object].Milliseconds())
 	switch err := e.mark(ctx, found.last); {
 	case errors.Is(err, ErrDiverged):
 		removal.Note = "left as it is, because its Delta log has entries that the catalog does not know"

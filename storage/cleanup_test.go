@@ -235,3 +235,23 @@ func TestOldCopyOfTheCatalogDestroysNothing(t *testing.T) {
 	}
 	s.expectData("12/0")
 }
+
+// A copy made during a table's first load takes its files for those of a dead job.
+func TestCopyOfTheCatalogFromTheFirstLoadDestroysNothing(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	lake, catalog, backup := s.open(), filepath.Join(s.dir, "catalog.db"), filepath.Join(t.TempDir(), "backup.db")
+	l := lease(t, lake, items)
+	draft := must(tryDraft(l, storage.DraftSpec{Object: items}, 1))(t)
+	s.tamper(fmt.Sprintf(`VACUUM INTO '%s'`, backup))
+	must(0, l.Commit(t.Context(), draft))(t)
+	l.Release(t.Context())
+	must(0, errors.Join(lake.Close(), os.Rename(backup, catalog)))(t)
+
+	lake = s.open()
+	s.tamper(`DELETE FROM lakelift_leases`)
+	if cleaned := must(lake.Cleanup(t.Context(), atOnce))(t); len(cleaned.Objects) != 1 || cleaned.Objects[0].Note == "" {
+		t.Errorf("the cleanup reports %+v", cleaned)
+	}
+	s.expectData("1/0")
+}

@@ -12,7 +12,7 @@ import (
 // expiry is the transaction in which a cleanup takes from the catalog what is past
 // retention of one object. From then on nobody can open it, and its files may go.
 type expiry struct {
-	*cleanup
+	cleanup
 	object string
 	latest *versionRecord // nil if it has none
 
@@ -40,11 +40,11 @@ func (e *expiry) mark(ctx context.Context, logged int64) error {
 		if e.latest, err = version(ctx, tx.statements, e.object, latest); err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
+		if logged >= 0 && (e.latest == nil || logged > e.latest.Number) {
+			return ErrDiverged
+		}
 		steps := []func(context.Context, *transaction) error{e.expireDrafts}
 		if e.latest != nil {
-			if logged > e.latest.Number {
-				return ErrDiverged
-			}
 			steps = append(steps, e.expireVersions, e.expireFiles, e.expireState)
 		}
 		for _, step := range steps {

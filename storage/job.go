@@ -34,7 +34,7 @@ type Job struct {
 	ID     string    `json:"id"`
 	Status JobStatus `json:"status"`
 
-	// Mode is the kind of load that was asked for, or "cleanup".
+	// Mode is the kind of load that was asked for, or "cleanup", "restore" or "drop".
 	Mode string `json:"mode"`
 
 	// Schemas names those that have an object in the job.

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"encoding/json"
+	"time"
 )
 
 // Needs are saved as an entry of state, and so are versioned, restored and
@@ -20,12 +21,25 @@ type Needs struct {
 
 	// Versions are those of other objects, by name, that it counts changes from.
 	Versions map[string]int64 `json:"versions,omitempty"`
+
+	// Retention is that of the plan which loaded it, if that has one.
+	Retention time.Duration `json:"retention,omitempty"`
+}
+
+// Needs returns those of an object's last commit.
+func (l *Lake) Needs(ctx context.Context, object string) (needs Needs, err error) {
+	entries, err := l.State(ctx, object, needsScope)
+	if err != nil || entries[needsEntry] == "" {
+		return needs, err
+	}
+	err = json.Unmarshal([]byte(entries[needsEntry]), &needs)
+	return needs, err
 }
 
 // SetNeeds replaces the object's needs as of the commit.
 func (d *Draft) SetNeeds(needs Needs) {
 	var data []byte
-	if len(needs.Files)+len(needs.Versions) > 0 {
+	if len(needs.Files)+len(needs.Versions) > 0 || needs.Retention > 0 {
 		data, _ = json.Marshal(needs) // text and numbers always marshal
 	}
 	d.SetState(needsScope, map[string]string{needsEntry: string(data)})
