@@ -51,7 +51,7 @@ var relations = []relation{
 		typrelid:long=0 typelem:long=0 typarray:long=0 typbasetype:long=0 typtypmod:int=-1 typnotnull:boolean=false typdefault`, (*catalog).types},
 	{catalogSchema, "pg_description", "objoid:long classoid:long=1259 objsubid:int description", (*catalog).comments},
 	{catalogSchema, "pg_database", `oid:long=1 datname=lakelift datdba:long=10 encoding:int=6 datcollate=C datctype=C
-		datistemplate:boolean=false datallowconn:boolean=true`, func(*catalog) []row { return []row{{}} }},
+		datlocprovider=c daticulocale datacl datistemplate:boolean=false datallowconn:boolean=true`, func(*catalog) []row { return []row{{}} }},
 	{catalogSchema, "pg_tables", "schemaname tablename tableowner=lakelift", func(c *catalog) []row { return c.ofKind("r") }},
 	{catalogSchema, "pg_views", "schemaname viewname viewowner=lakelift definition", func(c *catalog) []row { return c.ofKind("v") }},
 	{catalogSchema, "pg_matviews", "schemaname matviewname", nil},

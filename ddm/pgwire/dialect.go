@@ -87,7 +87,7 @@ func (t *translator) rewrite(tokens []sqltoken.Token, isName bool) (string, int)
 		return "", 2
 	case starts(tokens, "", "(") && t.function(tokens[0].Text) != "":
 		return t.call(tokens, t.function(tokens[0].Text))
-	case starts(tokens, "array_to_string", "(", "", ".", "reloptions"):
+	case starts(tokens, "array_to_string", "(", "", ".", "reloptions"), starts(tokens, "array_to_string", "(", "", ".", "datacl"):
 		return t.call(tokens, "NULL::text")
 	case t.aboutCatalog:
 		return rewriteForCatalog(tokens)

@@ -265,6 +265,7 @@ func TestPsql(t *testing.T) {
 		`\dt`:             "sales|orders|table|lakelift",
 		`\dt+ sales.*`:    "sales|orders|table|lakelift|permanent|||What was ordered",
 		`\d`:              "sales|orders|table|lakelift\nsales|totals|view|lakelift",
+		`\l`:              "lakelift|lakelift|UTF8|C|C||libc|",
 		`\dn`:             "sales|lakelift",
 		`\d sales.orders`: "id|bigint|||\nregion|text|||\namount|numeric(8,2)|||\nday|date|||",
 		`\d+ totals`:      "region|text||||plain|\ntotal|numeric(38,2)||||plain|",
