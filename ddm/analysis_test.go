@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -169,4 +170,30 @@ func TestAnalyzerTableStoresItsAnswer(t *testing.T) {
 	m.table("orders").SecurityFilter = "freight < 10"
 	_, err := readAs(t, m.serve(ddm.StoreOptions{Schemas: []schema.Schema{m.sales}}), &ddm.Caller{}).Table(t.Context(), "revenue")
 	wantFailure(t, err, "computed from sales.orders")
+}
+
+func TestAnalyzerTableFollowsAnAliasOfAnotherPlan(t *testing.T) {
+	m := newMarket(t)
+	m.sales.Aliases = []schema.Alias{{Name: "items", Of: "lines"}}
+	m.load()
+	reports := loader.LoadPlan{Lake: m.lake, Schemas: []schema.Schema{{Name: "reports", AnalyzerTables: []schema.AnalyzerTable{
+		{Name: "sold", Analysis: schema.Analysis{Measures: []schema.Measure{{Name: "total", Column: "sales.items.amount"}}}},
+	}}}}
+	loadertest.Run(t, reports)
+	loadertest.Expect(t, m.lake, "reports.sold", "total", "32.00")
+
+	m.source.Add("lines", "id,order_id,item,amount:decimal(8,2)", "7,10,pen,1.00")
+	m.load()
+	loadertest.Run(t, reports)
+	loadertest.Expect(t, m.lake, "reports.sold", "total", "33.00")
+}
+
+func TestADryRunNamesAnAnalyzerTablesUnknownColumn(t *testing.T) {
+	s := newOrderSite(t, "twice: amount * 2")
+	measures := []schema.Measure{{Column: "orders.twice"}, {Column: "orders.*", Aggregate: schema.Count}}
+	s.Schemas[0].AnalyzerTables = []schema.AnalyzerTable{{Name: "revenue", Analysis: schema.Analysis{Dimensions: groupedBy("customers.region"), Measures: measures}}}
+	s.DryRun = true
+	s.load()
+	measures[0].Column = "orders.amonut"
+	s.fails(`sales.orders has no column "amonut"`)
 }

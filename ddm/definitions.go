@@ -50,7 +50,7 @@ func storedDefinitions(schemaName string, t schema.Table, derived bool) []Defini
 	}}
 	past := func(suffix string) {
 		all = append(all, Definition{
-			Name: name + suffix, Stored: true, Derived: true, SecurityFilter: t.SecurityFilter, PerformanceOptimized: t.PerformanceOptimized,
+			Name: name + suffix, Stored: true, Derived: true, PastOf: name, PerformanceOptimized: t.PerformanceOptimized,
 		})
 	}
 	if t.History {

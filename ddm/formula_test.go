@@ -101,6 +101,7 @@ func TestTheFunctionsOfFormulas(t *testing.T) {
 		{"int(text)", "-2"},
 		{"int(7.9)", "7"},
 		{"if(length(text) < 6, concat(repeat('0', 6 - length(text)), text), text) -- padded", "00-2.9"},
+		{"formatDate(at, 'HH:mmXXX Z')", "13:05Z +0000"},
 		{"f0.upper()[:2] || :Suffix || sales.t.id || t.f11", "31'x17"},
 	}
 	table := computing(sourced("t", "id"), "year: extract(year FROM on_day)", "date: at::date", "day: (on_day + INTERVAL 1 day)::date")
@@ -116,6 +117,18 @@ func TestTheFunctionsOfFormulas(t *testing.T) {
 	s.Set("t", "id,at:timestamp,on_day:date,text", "1,2024-01-31 13:05:09.25Z,2024-01-31,-2.9")
 	s.load()
 	s.serves("sales.t", header, want)
+}
+
+func TestALostFormulaFileIsNamedWithItsRemedy(t *testing.T) {
+	s := newFormulaSite(t, computing(joinedBy(sourced("t", "id"), "next t: following = id"), "following: id + 1"))
+	s.Set("t", "id", "1")
+	s.load()
+	withNewestSet(t, s.Lake, func(n newestSet) { orFatal(t, os.RemoveAll(n.set.Location("ddm"))) })
+	s.Add("t", "id", "2")
+	s.fails("a load from staging builds it again")
+	s.Mode = loader.Staging
+	s.load()
+	s.serves("sales.t", "id,next.id", "1,2", "2,NULL")
 }
 
 func TestFormulasReachParentsAndTheirFormulas(t *testing.T) {

@@ -52,7 +52,7 @@ func (r *rewriter) call(name string, args [][]sqltoken.Token) (_ string, err err
 	texts := make([]any, len(args))
 	for i, arg := range args {
 		if f.parameters[i] == patternParameter {
-			texts[i], err = datePattern(arg)
+			texts[i], err = datePattern(arg, name == "formatdate")
 		} else {
 			texts[i], err = r.text(arg)
 		}
@@ -126,8 +126,8 @@ func wholeName(tokens []sqltoken.Token) []string {
 }
 
 // datePattern returns as a literal in strftime's notation a pattern in that, or
-// in Java's: 'yyyy-MM-dd'.
-func datePattern(arg []sqltoken.Token) (string, error) {
+// in Java's: 'yyyy-MM-dd'. What is formatted is in UTC, which Java spells Z or +0000.
+func datePattern(arg []sqltoken.Token, formats bool) (string, error) {
 	if len(arg) != 1 || arg[0].Kind != sqltoken.String || arg[0].Text[0] != '\'' {
 		return "", errors.New("the pattern must be text in single quotes, such as 'yyyy-MM-dd'")
 	}
@@ -140,6 +140,9 @@ func datePattern(arg []sqltoken.Token) (string, error) {
 		piece, rest, err := cutPattern(pattern)
 		if err != nil {
 			return "", err
+		}
+		if formats && piece == "%z" {
+			piece = map[byte]string{'X': "Z", 'Z': "+0000"}[pattern[0]]
 		}
 		out.WriteString(piece)
 		pattern = rest

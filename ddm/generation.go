@@ -114,6 +114,13 @@ func (g *generation) optimized(e *Entry) bool {
 
 // sweep deletes the images that the generation has no use for.
 func (g *generation) sweep() {
+	if err := g.images.sweep(g.liveImages()); err != nil {
+		g.store.options.Logger.Warn("old memory images not deleted", "error", err)
+	}
+}
+
+// liveImages returns the sources of the images that the generation may use.
+func (g *generation) liveImages() map[string]bool {
 	live := map[string]bool{}
 	for i := range g.manifest.Entries {
 		e := &g.manifest.Entries[i]
@@ -128,9 +135,7 @@ func (g *generation) sweep() {
 			}
 		}
 	}
-	if err := g.images.sweep(live); err != nil {
-		g.store.options.Logger.Warn("old memory images not deleted", "error", err)
-	}
+	return live
 }
 
 // tableVersion is a table as a set has it. Its rows are numbered through its files.

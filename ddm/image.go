@@ -1,6 +1,7 @@
 package ddm
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -82,6 +83,11 @@ func (c *imageCache) open(source, what string, dt arrow.DataType, write func(*os
 	if image, err := c.mapFile(path, dt); err == nil {
 		return image, nil
 	}
+	if c.keep { // the folder may be deleted at any time
+		if err := os.MkdirAll(c.folder, 0o750); err != nil {
+			return nil, err
+		}
+	}
 	f, err := os.CreateTemp(c.folder, "image.*.tmp")
 	if err != nil {
 		return nil, err
@@ -135,6 +141,9 @@ func vectorOf(image *mapped.Column, err error) ([]int32, error) {
 // sweep deletes the images of all but the live sources. Whoever has one mapped keeps it.
 func (c *imageCache) sweep(live map[string]bool) error {
 	files, err := os.ReadDir(c.folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, file := range files {
 		if !unwantedImage(file, live) {
 			continue
@@ -152,4 +161,17 @@ func unwantedImage(file fs.DirEntry, live map[string]bool) bool {
 	}
 	info, err := file.Info()
 	return err == nil && unfinishedFile.MatchString(file.Name()) && time.Since(info.ModTime()) > abandonedAfter
+}
+
+// sweepImages deletes a dropped table's images from a local lake, where they would
+// otherwise outlast its rows until a store is opened. That store also makes up for
+// a failure here.
+func (p *publication) sweepImages(ctx context.Context) {
+	if !slices.ContainsFunc(p.old.Entries, func(e Entry) bool { return !p.stillThere(e) }) {
+		return
+	}
+	if set, err := p.pin(ctx, false); err == nil && filepath.IsAbs(set.Location(imageFolder)) {
+		g := &generation{store: &Store{plan: &Manifest{}}, manifest: &p.next, images: imageCache{folder: set.Location(imageFolder)}}
+		_ = g.images.sweep(g.liveImages())
+	}
 }

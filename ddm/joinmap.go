@@ -55,6 +55,7 @@ func (b *build) joinMap(ctx context.Context, l *link) (JoinMap, error) {
 		if m.Digest, err = b.linkDigest(ctx, l); err != nil {
 			return m, err
 		}
+		m.Paths = l.paths()
 		j, err := b.bind(ctx, l)
 		if err == nil && !b.describing {
 			err = b.fillMap(ctx, j, &m)

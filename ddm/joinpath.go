@@ -266,3 +266,19 @@ func AnalysisInputs(definitions []Definition, schemaName string, a schema.Analys
 	slices.Sort(inputs)
 	return slices.Compact(inputs), nil
 }
+
+// AnalysisColumns returns the columns that an Analyzer table of a schema names, by
+// their object or alias in lower case.
+func AnalysisColumns(definitions []Definition, schemaName string, a schema.Analysis) (map[string][]string, error) {
+	p := &analysisPlan{Analysis: a}
+	if err := p.findColumns(graphOfDefinitions(definitions), schemaName); err != nil {
+		return nil, err
+	}
+	columns := map[string][]string{}
+	for _, c := range slices.Concat(p.dimensions, p.measures, p.filters) {
+		if c.column != "*" {
+			columns[c.object] = append(columns[c.object], c.column)
+		}
+	}
+	return columns, nil
+}

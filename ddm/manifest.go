@@ -41,6 +41,10 @@ type Definition struct {
 	Of  string   `json:"of,omitempty"`
 	Key []string `json:"key,omitempty"`
 
+	// PastOf names the object whose history or snapshots these are, and whose
+	// security filter holds for them.
+	PastOf string `json:"past_of,omitempty"`
+
 	Formulas             []schema.Formula `json:"formulas,omitempty"`
 	Joins                []schema.Join    `json:"joins,omitempty"`
 	LoadFilter           string           `json:"load_filter,omitempty"`
@@ -76,7 +80,7 @@ type Entry struct {
 	Key []string `json:"key,omitempty"`
 
 	// Inputs names the objects and aliases that a derived object's rows were
-	// computed from, in lower case.
+	// computed from, by any number of steps, in lower case.
 	Inputs []string `json:"inputs,omitempty"`
 
 	// Formulas are in the order of their declaration. Each of the Layers holds
@@ -146,6 +150,9 @@ type JoinMap struct {
 
 	// Digest is a hash of all that it depends on, beside the child's files.
 	Digest string `json:"digest"`
+
+	// Paths are those of the formulas that the join is on, from the child.
+	Paths [][]Hop `json:"paths,omitempty"`
 
 	// Parts describe the rows of each of the child's files, in order.
 	Parts []JoinPart `json:"parts"`

@@ -255,6 +255,19 @@ func (f *formula) paths(known map[*formula][][]Hop) [][]Hop {
 	return all
 }
 
+// paths returns each chain of joins that the values which the link compares come
+// through, from its child. Its formulas must be on no cycle.
+func (l *link) paths() (all [][]Hop) {
+	known := map[*formula][][]Hop{}
+	for _, c := range l.conditions {
+		all = append(all, l.child.table.formula(c.child).paths(known)...)
+		for _, rest := range l.parentTable().formula(c.parent).paths(known) {
+			all = append(all, slices.Concat([]Hop{{Entry: l.child.Name, Join: l.name}}, rest))
+		}
+	}
+	return all
+}
+
 // parentsOf returns the names of the links' parents, and of the tables that
 // aliases among them stand for, sorted.
 func parentsOf(links []*link) (names []string) {

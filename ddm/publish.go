@@ -135,6 +135,7 @@ func (p *publication) run(ctx context.Context, names []string, begin func(string
 	if err := p.commit(ctx); err != nil {
 		return nil, err
 	}
+	p.sweepImages(ctx)
 	var outcomes []Outcome
 	for _, name := range slices.Sorted(maps.Keys(p.outcomes)) {
 		outcomes = append(outcomes, *p.outcomes[name])

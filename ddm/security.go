@@ -50,8 +50,8 @@ type securityRule struct {
 }
 
 // rules returns the filters that a name's rows must all pass: its own and those
-// of what it is an alias of. The plan and the lake both count, since either may
-// be the older.
+// of what it is an alias or the past of. The plan and the lake both count, since
+// either may be the older.
 func (g *generation) rules(name string) (rules []securityRule) {
 	names := []string{strings.ToLower(name)}
 	also := func(name string) {
@@ -68,14 +68,15 @@ func (g *generation) rules(name string) (rules []securityRule) {
 				rules = append(rules, rule)
 			}
 			also(d.Of)
+			also(d.PastOf)
 		}
 	}
 	return rules
 }
 
-// filteredSource returns an object that a name's rows or formulas come from,
-// which may be itself, and that has a filter. One that is gone may have had one,
-// and counts too. If there is none, it returns "".
+// filteredSource returns an object that a name's stored rows come from, which may
+// be itself, and that has a filter. One that is gone may have had one, and counts
+// too. If there is none, it returns "".
 func (g *generation) filteredSource(name string, seen map[string]bool) string {
 	if seen[strings.ToLower(name)] {
 		return ""
@@ -94,11 +95,7 @@ func (g *generation) filteredSource(name string, seen map[string]bool) string {
 	if err != nil {
 		return ""
 	}
-	sources := g.tableOf(e).Inputs
-	for _, f := range g.tableOf(e).Formulas {
-		sources = slices.Concat(sources, f.Reads)
-	}
-	return g.filteredAmong(sources, seen)
+	return g.filteredAmong(g.tableOf(e).Inputs, seen)
 }
 
 func (g *generation) filteredAmong(names []string, seen map[string]bool) string {
@@ -193,24 +190,34 @@ func (s *Snapshot) hiddenRows(ctx context.Context, e *Entry) (*roaring.Bitmap, e
 }
 
 func (s *Snapshot) blankedRows(ctx context.Context, v *tableVersion, f FormulaColumn) (*roaring.Bitmap, error) {
-	blanked := roaring.New()
 	if s.gen.filteredAmong(f.Reads, map[string]bool{}) == "" {
-		return blanked, nil
+		return roaring.New(), nil
 	}
 	if len(f.Paths) == 0 {
 		return v.every(), nil
 	}
-	for _, path := range f.Paths {
-		rows, err := s.reachingHidden(ctx, path)
-		if err != nil {
-			return nil, fmt.Errorf("%s: formula %q: %w", v.entry.Name, f.Name, err)
-		}
-		blanked.Or(rows)
+	blanked, err := s.reachingAnyHidden(ctx, f.Paths)
+	if err != nil {
+		return nil, fmt.Errorf("%s: formula %q: %w", v.entry.Name, f.Name, err)
 	}
 	return blanked, nil
 }
 
+func (s *Snapshot) reachingAnyHidden(ctx context.Context, paths [][]Hop) (*roaring.Bitmap, error) {
+	all := roaring.New()
+	for _, path := range paths {
+		rows, err := s.reachingHidden(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		all.Or(rows)
+	}
+	return all, nil
+}
+
 // reachingHidden returns the rows from which a path passes through a hidden row.
+// Where some are hidden, a row with no parent counts too: otherwise a formula
+// would tell the caller which rows have a hidden one.
 func (s *Snapshot) reachingHidden(ctx context.Context, path []Hop) (*roaring.Bitmap, error) {
 	if len(path) == 0 {
 		return roaring.New(), nil
@@ -231,7 +238,7 @@ func (s *Snapshot) reachingHidden(ctx context.Context, path []Hop) (*roaring.Bit
 		children := roaring.New()
 		if avoided := denseRows(roaring.Or(hidden, further)); avoided != nil {
 			for child, row := range parents {
-				if avoided.has(row) {
+				if row == noParent || avoided.has(row) {
 					children.Add(uint32(child))
 				}
 			}

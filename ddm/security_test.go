@@ -83,6 +83,7 @@ func TestDerivedObjectNeedsAFilterOfItsOwn(t *testing.T) {
 		{Name: "total", SQL: "SELECT count(*) AS n FROM everyone"},
 		{Name: "again", SQL: "FROM total"},
 		{Name: "buyers", SQL: "SELECT buyer FROM orders"},
+		{Name: "freights", SQL: "SELECT sum(freight) AS total FROM orders"},
 		{Name: "through_alias", SQL: "FROM big_lines"},
 		{Name: "items", SQL: "SELECT DISTINCT item FROM lines"},
 		{Name: "by_region", SQL: "SELECT region, count(*) AS n FROM customers GROUP BY ALL", SecurityFilter: "region IN (:regions)"},
@@ -102,7 +103,7 @@ func TestDerivedObjectNeedsAFilterOfItsOwn(t *testing.T) {
 	for _, o := range sure(r.Objects(t.Context()))(t) {
 		listed = append(listed, o.Name.Object)
 	}
-	wantLines(t, listed, "big_lines", "by_region", "customers", "everyone", "items", "lines", "orders")
+	wantLines(t, listed, "big_lines", "by_region", "customers", "everyone", "freights", "items", "lines", "orders")
 }
 
 func TestDroppingAFilteredTableOpensNothing(t *testing.T) {
@@ -197,4 +198,73 @@ func TestBadRecordsOfAFilteredTableAreNotShown(t *testing.T) {
 	if !errors.Is(err, ddm.ErrNeedsFilter) {
 		t.Errorf("bad records of a filtered table: %v", err)
 	}
+}
+
+func TestJoinOnAHiddenValueLeadsNowhere(t *testing.T) {
+	m := newMarket(t)
+	m.table("customers").SecurityFilter = "region IN (:regions)"
+	m.add("regions", nil, "id,title", "EU,Europe", "US,America")
+	m.add("offers", []schema.Join{{Name: "sale", Parent: "orders", On: "wanted = tag"}}, "id,wanted", "1,Ann10", "2,Bo12")
+	orders := m.table("orders")
+	orders.Formulas = []schema.Formula{{Name: "zone", SQL: "customer.region"}, {Name: "tag", SQL: "customer.name || id"}}
+	orders.Joins = append(orders.Joins, schema.Join{Name: "area", Parent: "regions", On: "zone = id"})
+	orders.LoadFilter = "id <> 11"
+	m.load()
+	store := m.serve(ddm.StoreOptions{})
+
+	r := readAs(t, store, inRegions("EU"))
+	wantLines(t, r.scan("orders", "id", "area.title"), "10,Europe", "12,NULL", "13,NULL", "14,NULL")
+	wantLines(t, r.scan("offers", "id", "sale.id"), "1,10", "2,NULL")
+	byTitle := schema.Analysis{Dimensions: groupedBy("regions.title"), Measures: []schema.Measure{{Column: "orders.freight"}}}
+	wantLines(t, r.analyze(byTitle), "NULL,121", "Europe,5")
+	wantLines(t, readAs(t, store, inRegions("EU", "US")).analyze(byTitle), "NULL,1", "America,120", "Europe,5")
+}
+
+func TestFormulaDoesNotTellAHiddenParentFromNone(t *testing.T) {
+	m := newMarket(t)
+	m.add("suspects", nil, "id", "2")
+	m.table("suspects").SecurityFilter = ":user = 'auditor'"
+	m.table("customers").Formulas = []schema.Formula{{Name: "suspected", SQL: "lookup(suspects.id, id, id) IS NOT NULL"}}
+	m.load()
+	store := m.serve(ddm.StoreOptions{})
+	wantLines(t, readAs(t, store, &ddm.Caller{Name: "clerk"}).scan("customers", "name", "suspected"), "Ann,NULL", "Bo,NULL", "Cy,NULL")
+	wantLines(t, readAs(t, store, &ddm.Caller{Name: "auditor"}).scan("customers", "name", "suspected"), "Ann,false", "Bo,true", "Cy,false")
+}
+
+func TestThePastFollowsItsTablesFilter(t *testing.T) {
+	m := newMarket(t)
+	m.table("customers").History, m.table("customers").SecurityFilter = true, "customers.region IN (:regions)"
+	m.load()
+	store := m.serve(ddm.StoreOptions{})
+	wantLines(t, readAs(t, store, inRegions("EU", "US")).scan("customers_history", "name"), "Ann", "Bo")
+
+	// The history stays in the lake when the plan no longer adds to it.
+	m.table("customers").History, m.table("customers").SecurityFilter = false, "id = 1"
+	m.load()
+	wantLines(t, readAs(t, store, inRegions("EU", "US")).scan("customers_history", "name"), "Ann")
+}
+
+func TestRowsStayGuardedWhenTheirInputIsRedefined(t *testing.T) {
+	m := newMarket(t)
+	m.table("customers").SecurityFilter = "false"
+	m.sales.MVs = []schema.MV{
+		{Name: "words", SQL: "SELECT name AS word FROM customers", Key: []string{"word"}, History: true},
+		{Name: "copied", SQL: "FROM words"},
+	}
+	m.load()
+	m.sales.MVs[0].SQL = "SELECT DISTINCT item AS word FROM lines"
+	both := m.sales.MVs
+	m.sales.MVs = both[:1]
+	m.load()
+	store := m.serve(ddm.StoreOptions{})
+	r := readAs(t, store, &ddm.Caller{})
+	wantLines(t, r.scan("words"), "ink", "pen")
+	for _, name := range []string{"copied", "words_history"} {
+		_, err := r.Table(t.Context(), name)
+		wantFailure(t, err, "computed from sales.customers")
+	}
+
+	m.sales.MVs = both
+	m.load()
+	wantLines(t, readAs(t, store, &ddm.Caller{}).scan("copied"), "ink", "pen")
 }

@@ -284,6 +284,27 @@ func TestDamagedImageIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestDropTakesTheImagesAlong(t *testing.T) {
+	m := newMarket(t)
+	m.load()
+	store := m.serve(ddm.StoreOptions{})
+	r := readAs(t, store, nil)
+	r.scan("lines", "id", "item")
+	r.scan("customers", "name")
+	sure(0, errors.Join(r.Close(), store.Close()))(t)
+
+	sure(loader.Drop(t.Context(), loader.LoadPlan{Lake: m.lake, Schemas: []schema.Schema{{Name: "sales"}}}, "sales.lines"))(t)
+	withNewestSet(t, m.lake, func(n newestSet) { mustEqual(t, len(imagesIn(t, n.set.Location("ddm/schemas/_images"))), 1) })
+}
+
+func TestImagesFolderMayBeDeletedUnderAStore(t *testing.T) {
+	m, images := newMarket(t), filepath.Join(t.TempDir(), "images")
+	m.load()
+	store := m.serve(ddm.StoreOptions{CacheDir: images})
+	sure(0, os.RemoveAll(images))(t)
+	wantLines(t, readAs(t, store, nil).scan("customers", "name"), "Ann", "Bo", "Cy")
+}
+
 // Each load gives all children and parents its own number, and moves the parents
 // to other rows.
 func TestReadersNeverSeeTwoVersionsMixed(t *testing.T) {

@@ -131,8 +131,30 @@ func (t *Table) join(ctx context.Context, name string) (*tableJoin, error) {
 			return nil, err
 		}
 		parents, err := t.data.parents(ctx, t.snapshot.gen.set, declared, parent.data)
+		if err == nil {
+			parents, err = t.sever(ctx, declared, parents)
+		}
 		return &tableJoin{parent: parent, parents: parents}, err
 	})
+}
+
+// sever takes the parent from each row that found it by a value which the caller
+// may not see, since the parent would give that value away.
+func (t *Table) sever(ctx context.Context, join JoinMap, parents []int32) ([]int32, error) {
+	if t.snapshot.unfiltered {
+		return parents, nil
+	}
+	severed, err := t.snapshot.reachingAnyHidden(ctx, join.Paths)
+	if err != nil {
+		return nil, fmt.Errorf("%s: join %q: %w", t.Name(), join.Name, err)
+	}
+	if !severed.IsEmpty() {
+		parents = slices.Clone(parents)
+		for row := range roaring.Values(t.data.renumber(severed)) {
+			parents[row] = noRow
+		}
+	}
+	return parents, nil
 }
 
 // route leads from a table's rows to a column, its own or a parent's.

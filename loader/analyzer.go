@@ -2,12 +2,16 @@ package loader
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -25,6 +29,34 @@ func (l *load) analysisInputs(ctx context.Context) (inputs []reference, err erro
 	return inputs, err
 }
 
+// checkAnalysis makes sure that an Analyzer table's columns exist, where those of
+// their objects are known.
+func (l *load) checkAnalysis(ctx context.Context) error {
+	definitions, err := l.job.builder().Definitions(ctx)
+	if err != nil {
+		return err
+	}
+	named, err := ddm.AnalysisColumns(definitions, l.object.schema, l.object.analysis)
+	if err != nil {
+		return err
+	}
+	for _, object := range slices.Sorted(maps.Keys(named)) {
+		columns, err := l.columnsOf(ctx, l.job.objects.refer(objectName(object)))
+		if errors.Is(err, errUnknownColumns) || errors.Is(err, storage.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		for _, name := range named[object] {
+			if laketype.Index(columns, name) < 0 {
+				return fmt.Errorf("%s has no column %q", object, name)
+			}
+		}
+	}
+	return nil
+}
+
 // analyze computes an Analyzer table from the join maps of the versions that it reads.
 func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
 	var names []string
@@ -39,6 +71,9 @@ func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
 	if l.markEntries(tables.Manifest.Entries); l.upToDate() {
 		return errUpToDate
 	}
+	if err := l.inheritReads(ctx); err != nil {
+		return err
+	}
 	source := funcSource(func() schema.Batches {
 		return func(yield func(arrow.Record, error) bool) {
 			yield(ddm.Analyze(ctx, tables, l.object.schema, l.object.analysis))
@@ -47,10 +82,11 @@ func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
 	return l.extract(ctx, func(string) connector.Source { return source })
 }
 
-// markEntries notes all that an analysis stands on beside its inputs' versions.
+// markEntries notes all that an analysis stands on. That includes the versions,
+// since an input may be an alias that only another plan can resolve.
 func (l *load) markEntries(entries []ddm.Entry) {
 	for _, e := range entries {
-		digests := []string{e.Table}
+		digests := []string{e.Table, fmt.Sprint(e.Version), e.Job}
 		for _, layer := range e.Layers {
 			digests = append(digests, layer.Digest)
 		}

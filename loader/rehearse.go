@@ -138,6 +138,9 @@ func (l *load) rehearseRows(ctx context.Context) error {
 		if l.previous != nil {
 			l.shape = l.previous.Shape // only running it would tell more
 		}
+		if o.kind == KindAnalyzer {
+			return l.checkAnalysis(ctx)
+		}
 		return nil
 	default:
 		return l.compileScripts(ctx)

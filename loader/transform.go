@@ -72,6 +72,29 @@ func (l *load) markInputs(ctx context.Context, in *inputs) error {
 			return err
 		}
 	}
+	return l.inheritReads(ctx)
+}
+
+// inheritReads adds to what the load reads all that those were computed from. An
+// input may later be computed from something else, while these rows stay.
+func (l *load) inheritReads(ctx context.Context) error {
+	def := &l.definition
+	for _, name := range slices.Compact(foldedSet(def.reads)) {
+		at := slices.IndexFunc(l.after, func(other *load) bool {
+			return other.object.is(name) && other.transaction == l.transaction && other.status == prepared
+		})
+		if at >= 0 {
+			if def.reads = append(def.reads, l.after[at].definition.reads...); l.after[at].full {
+				continue
+			}
+		}
+		committed, err := l.job.plan.Lake.State(ctx, name, ddm.InputsScope)
+		if err != nil {
+			return err
+		}
+		def.reads = slices.AppendSeq(def.reads, maps.Keys(committed))
+	}
+	def.reads = slices.Compact(foldedSet(def.reads))
 	return nil
 }
 

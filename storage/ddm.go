@@ -129,7 +129,16 @@ func (s *DDMSet) home(name string) *Lake {
 
 // Open opens a DDM file.
 func (s *DDMSet) Open(ctx context.Context, name string) (StoreReader, error) {
-	return s.home(name).store.Open(ctx, name)
+	r, err := s.home(name).store.Open(ctx, name)
+	return r, adviseStaging(err)
+}
+
+// adviseStaging says what to do about a DDM file that is lost or damaged.
+func adviseStaging(err error) error {
+	if IsDamaged(err) {
+		return fmt.Errorf("%w; a load from staging builds it again", err)
+	}
+	return err
 }
 
 // Location returns the absolute path or the URL of a DDM file.
@@ -139,7 +148,13 @@ func (s *DDMSet) Location(name string) string { return s.home(name).store.Locati
 // a table's file, as [Snapshot.Read] yields the table's own.
 func (s *DDMSet) Read(ctx context.Context, name string, want *arrow.Schema, rows FileRows) iter.Seq2[arrow.Record, error] {
 	rows.File = File{Path: name, Rows: rows.File.Rows}
-	return s.home(name).readFiles(ctx, "", []FileRows{rows}, want)
+	return func(yield func(arrow.Record, error) bool) {
+		for rec, err := range s.home(name).readFiles(ctx, "", []FileRows{rows}, want) {
+			if !yield(rec, adviseStaging(err)) {
+				return
+			}
+		}
+	}
 }
 
 // PublishDDM makes a set the newest, if the one numbered after still is and all
