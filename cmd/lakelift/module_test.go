@@ -47,6 +47,7 @@ func TestHostPaysOnlyForWhatItImports(t *testing.T) {
 }
 
 func TestUsableFromOutsideTheCheckout(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	root := testenv.Root(t)
 	// The test shares the module cache, for speed, under a version that no release has.

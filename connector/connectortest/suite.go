@@ -14,28 +14,39 @@ import (
 // [connector.Source] and [connector.Session]. Each also checks that no secret
 // shows, and that no goroutine of a session outlives the source.
 func Run(t *testing.T, h Harness) {
-	for _, c := range checks {
+	for _, c := range checksFor(h.Traits()) {
 		t.Run(c.name, func(t *testing.T) { c.run(newTrial(t, h)) })
 	}
 }
 
-var checks = []struct {
+type check struct {
 	name string
 	run  func(*trial)
-}{
-	{"EveryRowOnce", everyRowOnce},
-	{"AwkwardText", awkwardText},
-	{"Empty", empty},
-	{"ChunkReadAgain", chunkReadAgain},
-	{"ConcurrentSessions", concurrentSessions},
-	{"Incremental", incremental},
-	{"IncrementalFromEmpty", incrementalFromEmpty},
-	{"SinkError", sinkError},
-	{"Cancelled", cancelled},
-	{"CancelledMidway", cancelledMidway},
-	{"DryRun", dryRun},
-	{"Missing", func(t *trial) { mustFail(t, t.traits.Missing) }},
-	{"Denied", func(t *trial) { mustFail(t, t.traits.Denied) }},
+}
+
+// checksFor returns the checks that apply to a source.
+func checksFor(traits Traits) []check {
+	checks := []check{
+		{"EveryRowOnce", everyRowOnce},
+		{"AwkwardText", awkwardText},
+		{"Empty", empty},
+		{"ChunkReadAgain", chunkReadAgain},
+		{"ConcurrentSessions", concurrentSessions},
+		{"SinkError", sinkError},
+		{"Cancelled", cancelled},
+		{"CancelledMidway", cancelledMidway},
+		{"DryRun", dryRun},
+	}
+	if traits.Incremental {
+		checks = append(checks, check{"Incremental", incremental}, check{"IncrementalFromEmpty", incrementalFromEmpty})
+	}
+	if traits.Missing != nil {
+		checks = append(checks, check{"Missing", func(t *trial) { mustFail(t, t.traits.Missing) }})
+	}
+	if traits.Denied != nil {
+		checks = append(checks, check{"Denied", func(t *trial) { mustFail(t, t.traits.Denied) }})
+	}
+	return checks
 }
 
 // manyRows is enough for more than one batch.
@@ -88,7 +99,6 @@ func concurrentSessions(t *trial) {
 }
 
 func incremental(t *trial) {
-	t.needs(t.traits.Incremental)
 	old, added, later := numbered(1, 100), numbered(101, 150), numbered(151, 151)
 	t.create(old)
 	result := t.read(t.request())
@@ -109,13 +119,14 @@ func incremental(t *trial) {
 }
 
 func incrementalFromEmpty(t *trial) {
-	t.needs(t.traits.Incremental)
 	t.create(nil)
-	result, ok := t.readEmpty()
-	t.needs(ok)
+	next := t.request() // after ErrNoData, nothing was committed
+	if result, ok := t.readEmpty(); ok {
+		next = result.Next()
+	}
 	rows := numbered(1, 3)
 	t.harness.Add(t.T, t.dataset, rows)
-	t.expect(t.read(result.Next()), rows)
+	t.expect(t.read(next), rows)
 }
 
 // hookedSink calls a function before each Write, and returns its error.
@@ -196,7 +207,6 @@ func dryRun(t *trial) {
 }
 
 func mustFail(t *trial, open func(*testing.T) (connector.Source, schema.Dataset)) {
-	t.needs(open != nil)
 	t.source, t.dataset = open(t.T)
 	if result, err := t.tryRead(t.Context(), t.request()); err == nil {
 		t.Errorf("the read brought %d rows, want an error", len(result.Rows))

@@ -31,12 +31,6 @@ func newTrial(t *testing.T, h Harness) *trial {
 	return &trial{T: t, harness: h, traits: traits, watch: newWatch(t, traits.Secrets)}
 }
 
-func (t *trial) needs(supported bool) {
-	if !supported {
-		t.Skip("the source does not support this")
-	}
-}
-
 func (t *trial) must(err error) {
 	t.Helper()
 	if err != nil {

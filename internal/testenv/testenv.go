@@ -24,11 +24,21 @@ func variable(t testing.TB, name string) string {
 
 func absent(t testing.TB, reason string) {
 	t.Helper()
-	if os.Getenv("LAKELIFT_TEST_NO_SKIP") == "1" {
+	if noSkip() {
 		t.Fatal(reason)
 	}
 	t.Skip(reason)
 }
+
+// Slow skips a test that takes minutes, unless skips are forbidden.
+func Slow(t testing.TB) {
+	t.Helper()
+	if !noSkip() {
+		t.Skip("it takes minutes; set LAKELIFT_TEST_NO_SKIP=1 to run it")
+	}
+}
+
+func noSkip() bool { return os.Getenv("LAKELIFT_TEST_NO_SKIP") == "1" }
 
 func check(t testing.TB, err error) {
 	t.Helper()
