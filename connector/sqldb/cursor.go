@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -148,7 +149,42 @@ func (p *plan) greatest(ctx context.Context, c *conn, cursor Column, w *watermar
 	if errors.Is(err, errOddValue) {
 		return nil, nil // the watermark waits for a better one
 	}
-	return row, err
+	if err != nil || row == nil || !countsTime(cursor) {
+		return row, err
+	}
+	return p.greatestEpoch(ctx, c, cursor, w, row, now)
+}
+
+var timeLikeName = regexp.MustCompile(`(?i:time|date|stamp|epoch|modif|creat|chang|edit|(^|_)(at|on|ts)($|_))|[a-z](At|On|Ts)$`)
+
+// countsTime reports whether a cursor may count seconds, or parts of them, since
+// 1970. To take an id for such a number only makes loads read more.
+func countsTime(cursor Column) bool {
+	return isNumber(cursor.Type) && timeLikeName.MatchString(cursor.Name)
+}
+
+// greatestEpoch keeps such a cursor's watermark out of the future. Its unit is
+// the largest in which the watermark, or else some row, is of this century.
+func (p *plan) greatestEpoch(ctx context.Context, c *conn, cursor Column, w *watermark, greatest []value, now time.Time) ([]value, error) {
+	century := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for _, unit := range []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond} {
+		first, present := integerValue(schema.Long, century.UnixNano()/int64(unit)), integerValue(schema.Long, now.UnixNano()/int64(unit))
+		if greatest[0].compare(present) <= 0 {
+			break
+		}
+		from, marked := w.value()
+		if marked && from.compare(present) > 0 {
+			continue
+		}
+		if marked = marked && from.compare(first) >= 0; marked {
+			first = from
+		}
+		row, err := p.changes.nth(ctx, c, []Column{cursor}, allOf(compare(cursor, ">=", first), compare(cursor, "<=", present)), "DESC", 0)
+		if err != nil || row != nil || marked {
+			return row, err
+		}
+	}
+	return greatest, nil
 }
 
 // settle looks at the open transactions, after the marks were taken.

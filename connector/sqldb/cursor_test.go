@@ -85,6 +85,21 @@ func TestAnIDCursorCatchesUp(t *testing.T) {
 	})
 }
 
+func TestAnEpochInTheFutureHidesNoRow(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE t (id INT PRIMARY KEY, updated_at BIGINT)",
+			"INSERT INTO t VALUES (1, 1700000000), (2, 1700000001), (3, 4000000000), (4, 1700000000000)")
+		source := db.source()
+		last := read(t, source, schema.Dataset{Table: "t", Cursor: "updated_at"})
+		eventually(t, "the watermark has moved", func() bool {
+			last = connectortest.Read(t, source, last.Next())
+			return len(last.Rows) < 4
+		})
+		db.exec("INSERT INTO t VALUES (5, 1700000002)")
+		expectIDs(t, connectortest.Read(t, source, last.Next()).Rows, "2", "3", "4", "5")
+	})
+}
+
 func TestUpdateQueries(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE t (id INT PRIMARY KEY, at $local, instant $instant)",
