@@ -22,7 +22,17 @@ type Answer struct {
 	Rows    int64
 
 	dir   string
-	files []connector.OutputFile
+	paths []string
+}
+
+// NewAnswer returns the rows that an engine wrote into dir, which the answer
+// removes when it is closed.
+func NewAnswer(dir string, result connector.Result) *Answer {
+	a := &Answer{Columns: result.Columns, dir: dir}
+	for _, file := range result.Files {
+		a.Rows, a.paths = a.Rows+file.Rows, append(a.paths, filepath.Join(dir, file.Name))
+	}
+	return a
 }
 
 func (s *Store) newAnswer() (*Answer, error) {
@@ -43,43 +53,49 @@ func (s *Store) inspect(ctx context.Context, schemaName, sql string) (connector.
 func (s *Store) run(ctx context.Context, q connector.Query, a *Answer) error {
 	out := connector.Output{Folder: a.dir, Prefix: "answer-", KeepOrder: true, Memory: s.options.QueryMemory, SpillFolder: a.dir}
 	result, err := s.options.Engine.Run(ctx, q, out)
-	a.Columns, a.files = result.Columns, result.Files
-	for _, file := range a.files {
-		a.Rows += file.Rows
-	}
+	*a = *NewAnswer(a.dir, result)
 	return err
 }
 
 // Batches yields the rows, in order. A batch is valid until the next one.
-func (a *Answer) Batches() iter.Seq2[arrow.Record, error] {
+func (a *Answer) Batches() iter.Seq2[arrow.Record, error] { return readAnswer(a.paths, a.Columns) }
+
+func readAnswer(paths []string, columns *arrow.Schema) iter.Seq2[arrow.Record, error] {
 	return func(yield func(arrow.Record, error) bool) {
-		for _, file := range a.files {
-			if !a.readFile(file, yield) {
+		for _, name := range paths {
+			if more, err := readLocal(name, columns, yield); !more {
+				if err != nil {
+					yield(nil, err)
+				}
 				return
 			}
 		}
 	}
 }
 
-func (a *Answer) readFile(file connector.OutputFile, yield func(arrow.Record, error) bool) bool {
-	var parquet *parquetio.File
-	f, err := os.Open(filepath.Join(a.dir, file.Name))
-	if err == nil {
-		defer f.Close()
-		parquet, err = parquetio.Open(f, file.Bytes)
-	}
+// readLocal yields the rows of a Parquet file, and reports whether more are wanted.
+func readLocal(name string, columns *arrow.Schema, yield func(arrow.Record, error) bool) (bool, error) {
+	file, err := os.Open(name)
 	if err != nil {
-		yield(nil, err)
-		return false
+		return false, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
+	parquet, err := parquetio.Open(file, info.Size())
+	if err != nil {
+		return false, err
 	}
 	for _, group := range parquet.RowGroups() {
-		for rows, err := range parquet.Read(group.Index, a.Columns) {
-			if !yield(rows, err) || err != nil {
-				return false
+		for rows, err := range parquet.Read(group.Index, columns) {
+			if err != nil || !yield(rows, nil) {
+				return false, err
 			}
 		}
 	}
-	return true
+	return true, nil
 }
 
 // Close removes the rows.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -133,42 +132,4 @@ func copyRows(out io.Writer, columns *arrow.Schema, from *rowPuller, n int64) er
 	}
 	_, err = w.Close()
 	return err
-}
-
-func readAnswer(paths []string, columns *arrow.Schema) iter.Seq2[arrow.Record, error] {
-	return func(yield func(arrow.Record, error) bool) {
-		for _, name := range paths {
-			if more, err := readLocal(name, columns, yield); !more {
-				if err != nil {
-					yield(nil, err)
-				}
-				return
-			}
-		}
-	}
-}
-
-// readLocal yields the rows of a Parquet file, and reports whether more are wanted.
-func readLocal(name string, columns *arrow.Schema, yield func(arrow.Record, error) bool) (bool, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return false, err
-	}
-	parquet, err := parquetio.Open(file, info.Size())
-	if err != nil {
-		return false, err
-	}
-	for _, group := range parquet.RowGroups() {
-		for rows, err := range parquet.Read(group.Index, columns) {
-			if err != nil || !yield(rows, nil) {
-				return false, err
-			}
-		}
-	}
-	return true, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/internal/tombstone"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -228,7 +229,7 @@ func (l *load) selectViolations() (sql string, names []string) {
 		list = append(list, fmt.Sprintf("coalesce(%s, false) AS lakelift_check_%d", broken[i], i))
 	}
 	return fmt.Sprintf("SELECT %s, %s, %s FROM %s WHERE %s",
-		fileColumn, rowColumn, strings.Join(list, ", "), quote(l.object.table.Name), strings.Join(broken, " OR ")), names
+		fileColumn, rowColumn, strings.Join(list, ", "), sqltoken.QuoteName(l.object.table.Name), strings.Join(broken, " OR ")), names
 }
 
 func (l *load) brokenConditions(ctx context.Context, files []storage.File) ([]violation, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -68,7 +69,7 @@ func (l *load) comparedColumns(ctx context.Context, s *storage.Snapshot) ([]stri
 func selectUnmatched(columns []string, oldFiles int) string {
 	equal := []string{"true"}
 	for _, name := range columns {
-		equal = append(equal, quote(name))
+		equal = append(equal, sqltoken.QuoteName(name))
 	}
 	return fmt.Sprintf(`SELECT %[1]s, %[2]s FROM (
 		SELECT %[1]s, %[2]s,

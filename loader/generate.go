@@ -15,6 +15,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -29,8 +30,6 @@ func (l *load) generates(column string) bool {
 	})
 }
 
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
 // enclose keeps an expression whole, even one that ends in a comment.
 func enclose(expression string) string { return "(" + expression + "\n)" }
 
@@ -40,12 +39,12 @@ func (l *load) selectGenerated() string {
 	var list []string
 	order := ""
 	for _, column := range generatedColumns(l.object.table) {
-		list = append(list, enclose(column.Generated)+" AS "+quote(column.Name))
+		list = append(list, enclose(column.Generated)+" AS "+sqltoken.QuoteName(column.Name))
 		if hasSubquery(column.Generated) { // which may run as a join
 			order = " ORDER BY " + fileColumn + ", " + rowColumn
 		}
 	}
-	return "SELECT " + strings.Join(list, ", ") + ", " + rowColumn + " FROM " + quote(l.object.table.Name) + order
+	return "SELECT " + strings.Join(list, ", ") + ", " + rowColumn + " FROM " + sqltoken.QuoteName(l.object.table.Name) + order
 }
 
 func withoutColumns(s *arrow.Schema, unwanted func(name string) bool) *arrow.Schema {

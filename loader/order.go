@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 // script is SQL, and what the engine's parser found in it.
@@ -63,7 +64,7 @@ func (j *job) addNeeds(ctx context.Context, engine connector.Engine, s *script, 
 		default:
 			view := connector.Input{Name: name, View: o.view, ViewVariables: j.variables()}
 			if !o.is(name.String()) {
-				view.View = "SELECT * FROM " + quote(o.schema) + "." + quote(o.table.Name)
+				view.View = "SELECT * FROM " + sqltoken.QuoteName(o.schema) + "." + sqltoken.QuoteName(o.table.Name)
 			}
 			s.views = append(s.views, view)
 			if err := j.addNeeds(ctx, engine, s, connector.Query{SQL: view.View, Schema: name.Schema}); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/mattn/go-isatty"
 
+	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/planfile"
 )
@@ -44,7 +45,7 @@ type rowPrinter interface {
 	end()
 }
 
-func (c *queryCommand) print(ctx context.Context, answer *loader.Answer) error {
+func (c *queryCommand) print(ctx context.Context, answer *ddm.Answer) error {
 	out, fields := bufio.NewWriterSize(os.Stdout, 64<<10), answer.Columns.Fields()
 	var printer rowPrinter
 	switch c.Format {

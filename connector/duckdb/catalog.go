@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 // catalog declares the inputs that a query reads, and no others. At first each
@@ -34,7 +35,7 @@ type relation struct {
 func (r *relation) sql() string { return quoteObject(r.name.Schema, r.name.Object) }
 
 func quoteObject(schema, object string) string {
-	return quoteName(schemaName(schema)) + "." + quoteName(object)
+	return sqltoken.QuoteName(schemaName(schema)) + "." + sqltoken.QuoteName(object)
 }
 
 // keyOf is the same for names that differ only in case.
@@ -77,7 +78,7 @@ func (c *catalog) compileQuery(ctx context.Context, q connector.Query) (*stateme
 		if r := c.declared[relationKey(q.Schema, cte)]; r != nil && r.input.Hidden {
 			return nil, fmt.Errorf("the name %q is taken; give the CTE another", cte)
 		}
-		deadEnd := "SELECT error(" + quoteText("the CTE "+cte+" cannot be used in this place") + ")"
+		deadEnd := "SELECT error(" + sqltoken.QuoteText("the CTE "+cte+" cannot be used in this place") + ")"
 		if err := c.db.exec(ctx, "CREATE VIEW IF NOT EXISTS "+quoteObject(q.Schema, cte)+" AS "+deadEnd); err != nil {
 			return nil, err
 		}
@@ -109,7 +110,7 @@ func (c *catalog) compile(
 	if err := s.avoidReservedSchemas(ctx, c.db); err != nil {
 		return nil, err
 	}
-	current := "memory." + quoteName(schemaName(schema))
+	current := "memory." + sqltoken.QuoteName(schemaName(schema))
 	if err := c.db.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+current+"; USE "+current); err != nil {
 		return nil, err
 	}
@@ -142,9 +143,9 @@ func (c *catalog) declareFiles(ctx context.Context, r *relation) error {
 	}
 	definitions := make([]string, len(columns))
 	for i, column := range columns {
-		definitions[i] = quoteName(column.name) + " " + column.sqlType
+		definitions[i] = sqltoken.QuoteName(column.name) + " " + column.sqlType
 	}
-	return c.db.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+quoteName(schemaName(r.name.Schema))+
+	return c.db.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+sqltoken.QuoteName(schemaName(r.name.Schema))+
 		"; CREATE TABLE "+r.sql()+" ("+strings.Join(definitions, ", ")+")")
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 // resultColumn is a column that a statement yields.
@@ -62,14 +63,14 @@ func newResultColumn(inner, name string, t duckType) (resultColumn, error) {
 	if err != nil {
 		return resultColumn{}, fmt.Errorf("column %q: %w", name, err)
 	}
-	value := "script." + quoteName(inner)
+	value := "script." + sqltoken.QuoteName(inner)
 	sql := "CAST(" + value + " AS " + target + ")"
 	if unfit := t.unfit(value, 0); unfit != "" {
 		message := fmt.Sprintf("column %q holds a date or time that is infinite, or finer than a microsecond; "+
 			"the lake has no such value, so replace or cast it: ", name)
-		sql = fmt.Sprintf("CASE WHEN %s THEN error(%s || %s::VARCHAR) ELSE %s END", unfit, quoteText(message), value, sql)
+		sql = fmt.Sprintf("CASE WHEN %s THEN error(%s || %s::VARCHAR) ELSE %s END", unfit, sqltoken.QuoteText(message), value, sql)
 	}
-	return resultColumn{laketype.Field(name, dt), sql + " AS " + quoteName(name)}, nil
+	return resultColumn{laketype.Field(name, dt), sql + " AS " + sqltoken.QuoteName(name)}, nil
 }
 
 func (c resultColumns) schema() *arrow.Schema {

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	duck "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 // database is an empty DuckDB in memory, which serves one call of the engine.
@@ -86,7 +88,7 @@ func (db *database) newVariable() variable {
 // confine shuts the database off from all but these files and one folder, for good.
 // Scripts are checked before they get here, so this is the second of two walls.
 func (db *database) confine(ctx context.Context, files []string, folder string) error {
-	return db.exec(ctx, "SET allowed_paths = "+quoteList(append(files, folder))+"; SET allowed_directories = ["+quoteText(folder)+"]"+
+	return db.exec(ctx, "SET allowed_paths = "+quoteList(append(files, folder))+"; SET allowed_directories = ["+sqltoken.QuoteText(folder)+"]"+
 		"; SET enable_external_access = false; SET lock_configuration = true")
 }
 
@@ -94,11 +96,11 @@ func (db *database) confine(ctx context.Context, files []string, folder string) 
 type variable string
 
 // sql returns the expression that reads the variable.
-func (v variable) sql() string { return "(getvariable(" + quoteText(string(v)) + "))" }
+func (v variable) sql() string { return "(getvariable(" + sqltoken.QuoteText(string(v)) + "))" }
 
 // set binds arg to $1 in the expression, and keeps the result in the variable.
 func (v variable) set(ctx context.Context, db *database, expression string, arg any) error {
-	return db.exec(ctx, "SET VARIABLE "+quoteName(string(v))+" = "+expression, arg)
+	return db.exec(ctx, "SET VARIABLE "+sqltoken.QuoteName(string(v))+" = "+expression, arg)
 }
 
 // cause prefers the reason that ctx ended to the interruption that followed.
@@ -109,14 +111,10 @@ func cause(ctx context.Context, err error) error {
 	return err
 }
 
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
 func quoteList(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
-		quoted[i] = quoteText(text)
+		quoted[i] = sqltoken.QuoteText(text)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/parquetio"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 const defaultFileBytes = 128 << 20
@@ -77,7 +78,7 @@ func (d *destination) write(
 	if single {
 		target, options = filepath.Join(d.scratch, "all.parquet"), ", PRESERVE_ORDER true"
 	}
-	err := db.exec(ctx, "COPY ("+columns.query(stmt)+") TO "+quoteText(target)+" (FORMAT parquet"+options+")")
+	err := db.exec(ctx, "COPY ("+columns.query(stmt)+") TO "+sqltoken.QuoteText(target)+" (FORMAT parquet"+options+")")
 	if err != nil {
 		return nil, stmt.script.explain(ctx, err)
 	}

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 const (
@@ -32,7 +32,7 @@ func standardize(script string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for len(list) > 0 && list[len(list)-1].is(";") {
+	for len(list) > 0 && list[len(list)-1].Is(";") {
 		list = list[:len(list)-1]
 	}
 	if len(list) == 0 {
@@ -41,18 +41,18 @@ func standardize(script string) (string, error) {
 	var b strings.Builder
 	done := 0
 	for i, t := range list {
-		b.WriteString(strings.Map(plainBlank, script[done:t.start]))
+		b.WriteString(strings.Map(plainBlank, script[done:t.Start]))
 		if startsVariable(list, i) {
-			t.text = "$"
+			t.Text = "$"
 		}
-		b.WriteString(t.text)
-		done = t.end()
+		b.WriteString(t.Text)
+		done = t.End()
 	}
 	return b.String(), nil
 }
 
 // checkedTokens returns the tokens of a script that is safe to hand to DuckDB's parser.
-func checkedTokens(script string) ([]token, error) {
+func checkedTokens(script string) ([]sqltoken.Token, error) {
 	if len(script) > maxScriptBytes {
 		return nil, fmt.Errorf("the script is longer than %d MiB", maxScriptBytes>>20)
 	}
@@ -62,15 +62,15 @@ func checkedTokens(script string) ([]token, error) {
 	if strings.Contains(fold(script), "lakelift$") {
 		return nil, errors.New("a script cannot hold the text lakelift$, which starts the engine's own names")
 	}
-	var list []token
+	var list []sqltoken.Token
 	dots := 0 // in the current name
-	for t := range tokens(script) {
+	for t := range sqltoken.All(script) {
 		if list = append(list, t); len(list) > maxTokens {
 			return nil, fmt.Errorf("the script has more than %d words and signs; put long lists of values in a table", maxTokens)
 		}
-		if t.is(".") {
+		if t.Is(".") {
 			dots++
-		} else if len(list) < 2 || !list[len(list)-2].is(".") {
+		} else if len(list) < 2 || !list[len(list)-2].Is(".") {
 			dots = 0
 		}
 		if dots >= maxNameParts {
@@ -81,7 +81,7 @@ func checkedTokens(script string) ([]token, error) {
 }
 
 func plainBlank(r rune) rune {
-	if r != '\n' && r != '\r' && isBlank(r) {
+	if r != '\n' && r != '\r' && sqltoken.IsBlank(r) {
 		return ' '
 	}
 	return r
@@ -89,19 +89,18 @@ func plainBlank(r rune) rune {
 
 // startsVariable tells the colon of :name from those of casts, slices, struct
 // literals and prefix aliases, all of which touch what comes before them.
-func startsVariable(list []token, i int) bool {
-	if !list[i].is(":") || i+1 == len(list) {
+func startsVariable(list []sqltoken.Token, i int) bool {
+	if !list[i].Is(":") || i+1 == len(list) {
 		return false
 	}
 	next := list[i+1]
-	first, _ := utf8.DecodeRuneInString(next.text)
-	if next.kind != wordToken || next.start != list[i].end() || unicode.IsDigit(first) {
+	if next.Kind != sqltoken.Word || next.Start != list[i].End() {
 		return false
 	}
-	if i == 0 || list[i-1].end() != list[i].start {
+	if i == 0 || list[i-1].End() != list[i].Start {
 		return true
 	}
-	return list[i-1].kind == signToken && !strings.ContainsAny(list[i-1].text, ":)]}")
+	return list[i-1].Kind == sqltoken.Sign && !strings.ContainsAny(list[i-1].Text, ":)]}")
 }
 
 // pivotStandIn is given to a PIVOT that takes its columns from the data. DuckDB
@@ -117,8 +116,8 @@ type pivotClause struct {
 }
 
 // step takes the next token of the level, and reports whether it ends a column with no IN.
-func (p *pivotClause) step(t token) bool {
-	word := fold(t.text)
+func (p *pivotClause) step(t sqltoken.Token) bool {
+	word := fold(t.Text)
 	switch {
 	case word == "pivot" || word == "pivot_wider":
 		*p = pivotClause{open: true}
@@ -153,17 +152,17 @@ func (p *pivotClause) stepInSource(word string) {
 func listPivots(sql string) string {
 	var edits []edit
 	levels, previousEnd := []pivotClause{{}}, 0
-	for t := range tokens(sql + "\n)") {
+	for t := range sqltoken.All(sql + "\n)") {
 		if levels[len(levels)-1].step(t) {
 			edits = append(edits, edit{previousEnd, previousEnd, pivotStandIn})
 		}
 		switch {
-		case t.is("(") || t.is("[") || t.is("{"):
+		case t.Is("(") || t.Is("[") || t.Is("{"):
 			levels = append(levels, pivotClause{})
-		case (t.is(")") || t.is("]") || t.is("}")) && len(levels) > 1:
+		case (t.Is(")") || t.Is("]") || t.Is("}")) && len(levels) > 1:
 			levels = levels[:len(levels)-1]
 		}
-		previousEnd = min(t.end(), len(sql))
+		previousEnd = min(t.End(), len(sql))
 	}
 	return applyEdits(sql, edits)
 }
@@ -184,12 +183,12 @@ func schemaName(name string) string {
 // renameSchemas applies [schemaName] wherever sql names one of the objects.
 func renameSchemas(sql string, objects []connector.ObjectName) string {
 	var edits []edit
-	list := slices.Collect(tokens(sql))
+	list := sqltoken.Split(sql)
 	for i := 0; i+2 < len(list); i++ {
-		name := connector.ObjectName{Schema: list[i].name(), Object: list[i+2].name()}
-		if list[i+1].is(".") && reservedSchema(name.Schema) &&
+		name := connector.ObjectName{Schema: list[i].Value(), Object: list[i+2].Value()}
+		if list[i+1].Is(".") && reservedSchema(name.Schema) &&
 			slices.ContainsFunc(objects, func(o connector.ObjectName) bool { return keyOf(o) == keyOf(name) }) {
-			edits = append(edits, edit{list[i].start, list[i].end(), quoteName(schemaName(name.Schema))})
+			edits = append(edits, edit{list[i].Start, list[i].End(), sqltoken.QuoteName(schemaName(name.Schema))})
 		}
 	}
 	return applyEdits(sql, edits)

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -67,7 +68,7 @@ func sqlType(dt arrow.DataType) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			fields[i] = quoteName(f.Name) + " " + name
+			fields[i] = sqltoken.QuoteName(f.Name) + " " + name
 		}
 		return "STRUCT(" + strings.Join(fields, ", ") + ")", nil
 	}
@@ -88,13 +89,13 @@ type duckType struct {
 }
 
 func parseType(text string) duckType {
-	p := typeParser{slices.Collect(tokens(text))}
+	p := typeParser{sqltoken.Split(text)}
 	return p.parse()
 }
 
-type typeParser struct{ rest []token }
+type typeParser struct{ rest []sqltoken.Token }
 
-func (p *typeParser) next() (t token) {
+func (p *typeParser) next() (t sqltoken.Token) {
 	if len(p.rest) > 0 {
 		t, p.rest = p.rest[0], p.rest[1:]
 	}
@@ -102,20 +103,20 @@ func (p *typeParser) next() (t token) {
 }
 
 func (p *typeParser) accept(sign string) bool {
-	return len(p.rest) > 0 && p.rest[0].is(sign) && p.next().is(sign)
+	return len(p.rest) > 0 && p.rest[0].Is(sign) && p.next().Is(sign)
 }
 
 func (p *typeParser) parse() duckType {
 	var words []string
-	for len(p.rest) > 0 && p.rest[0].kind != signToken {
-		words = append(words, p.next().text)
+	for len(p.rest) > 0 && p.rest[0].Kind != sqltoken.Sign {
+		words = append(words, p.next().Text)
 	}
 	t := duckType{name: strings.Join(words, " ")}
-	for more := p.accept("("); more; more = p.next().is(",") {
+	for more := p.accept("("); more; more = p.next().Is(",") {
 		var field string
 		switch t.name {
 		case "STRUCT":
-			field = p.next().name()
+			field = p.next().Value()
 		case "TUPLE":
 			field = "_" + strconv.Itoa(len(t.parts)+1)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/parquetio"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -33,7 +34,7 @@ func (s storedColumn) cast(value string, c inputColumn) string {
 	cast := "CAST(" + value + " AS " + c.sqlType + ")"
 	message := fmt.Sprintf("column %q is of type %s, which cannot hold a file's value: ", c.name, laketype.Name(c.dt))
 	return fmt.Sprintf("CASE WHEN CAST(%s AS %s) IS DISTINCT FROM %s THEN error(%s || %[3]s::VARCHAR) ELSE %[1]s END",
-		cast, s.sqlType, value, quoteText(message))
+		cast, s.sqlType, value, sqltoken.QuoteText(message))
 }
 
 // inspectFile checks that f is what it is said to be, makes its paths absolute,
@@ -109,7 +110,7 @@ func losslessStruct(stored, want *arrow.StructType) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		fields[i] = quoteName(f.Name) + " " + name
+		fields[i] = sqltoken.QuoteName(f.Name) + " " + name
 	}
 	return "STRUCT(" + strings.Join(fields, ", ") + ")", nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
 // maxMaskBits keeps the positions in a run's mask within the 32 bits that get_bit takes.
@@ -243,7 +244,7 @@ func (s *scan) readParquet(r *run, columns []inputColumn, from origin) string {
 	for i, c := range columns {
 		if c.origin == from {
 			fields = append(fields, fmt.Sprintf("%s: {name: 'c%d', type: %s, default_value: NULL}",
-				quoteText(r.layout[i].name), i, quoteText(r.layout[i].sqlType)))
+				sqltoken.QuoteText(r.layout[i].name), i, sqltoken.QuoteText(r.layout[i].sqlType)))
 		}
 	}
 	// With can_have_nan, a foreign file whose bounds leave NaN out loses no row.
@@ -266,7 +267,7 @@ func hasBackslash(path string) bool { return strings.Contains(filepath.ToSlash(p
 func selectList(columns []inputColumn, expression func(int, inputColumn) string) string {
 	items := make([]string, len(columns))
 	for i, c := range columns {
-		items[i] = expression(i, c) + " AS " + quoteName(c.name)
+		items[i] = expression(i, c) + " AS " + sqltoken.QuoteName(c.name)
 	}
 	return "SELECT " + strings.Join(items, ", ")
 }

@@ -4,7 +4,9 @@
 package sqltoken
 
 import (
+	"iter"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -64,18 +66,22 @@ func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, 
 func QuoteText(text string) string { return `'` + strings.ReplaceAll(text, `'`, `''`) + `'` }
 
 // Split returns all of sql but its white space and comments.
-func Split(sql string) (tokens []Token) {
-	for start := 0; start < len(sql); {
-		kind, length := measure(sql[start:])
-		if length < 0 {
-			kind, length = Open, len(sql)-start
+func Split(sql string) []Token { return slices.Collect(All(sql)) }
+
+// All is [Split], one token at a time.
+func All(sql string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		for start := 0; start < len(sql); {
+			kind, length := measure(sql[start:])
+			if length < 0 {
+				kind, length = Open, len(sql)-start
+			}
+			if kind != blank && !yield(Token{kind, start, sql[start : start+length]}) {
+				return
+			}
+			start += length
 		}
-		if kind != blank {
-			tokens = append(tokens, Token{kind, start, sql[start : start+length]})
-		}
-		start += length
 	}
-	return tokens
 }
 
 var (
@@ -88,7 +94,7 @@ var (
 func measure(s string) (Kind, int) {
 	r, size := utf8.DecodeRuneInString(s)
 	switch {
-	case isBlank(r):
+	case IsBlank(r):
 		return blank, size
 	case strings.HasPrefix(s, "--"):
 		return blank, until(s, func(r rune) bool { return r == '\n' || r == '\r' })
@@ -121,10 +127,11 @@ func measureDollar(s string) (Kind, int) {
 	return String, -1
 }
 
-func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' }
+// IsBlank reports whether r is white space, of any kind that text is pasted with.
+func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' }
 
 func isWordPart(r rune) bool {
-	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && !isBlank(r)
+	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && !IsBlank(r)
 }
 
 func until(s string, stop func(rune) bool) int {
