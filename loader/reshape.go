@@ -187,6 +187,10 @@ func (l *load) convertFile(ctx context.Context, file storage.File) (storage.File
 	}
 	rows := l.draft.Read(ctx, own, storage.FileRows{File: file})
 	return l.draft.Restate(ctx, file, conform.columns, mapBatches(rows, func(rec arrow.Record) (arrow.Record, error) {
-		return conform.record(rec, nil)
+		converted, err := conform.record(rec, nil)
+		if err != nil {
+			return nil, fmt.Errorf("%w; set a type under columns that holds every value, such as string", err)
+		}
+		return converted, nil
 	}))
 }

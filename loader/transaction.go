@@ -78,7 +78,7 @@ func (l *load) heldBack() bool {
 		case input.status == Interrupted:
 			l.fallWith(input)
 			return true
-		case input.err != nil && policy == schema.Proceed && input.transaction != l.transaction:
+		case policy == schema.Proceed && input.transaction != l.transaction && (input.err != nil || input.fellWithItsObject()):
 			l.track.note(fmt.Sprintf("%s failed, so its last good version was read", input.object.name))
 		case input.err != nil && policy == schema.LeavePending, input.status == Pending:
 			l.holdBack(Pending, fmt.Sprintf("it waits for %s to be loaded", input.object.name))
@@ -98,6 +98,12 @@ func (l *load) fallWith(other *load) {
 		return
 	}
 	l.holdBack(Skipped, fmt.Sprintf("it is committed together with %s, which failed", other.object.name))
+}
+
+// fellWithItsObject reports whether the load is of a history or of snapshots, and
+// their object failed.
+func (l *load) fellWithItsObject() bool {
+	return l.object.keepsPast() && slices.ContainsFunc(l.after, func(of *load) bool { return of.err != nil })
 }
 
 func (l *load) holdBack(status Status, why string) {

@@ -143,6 +143,14 @@ func TestBrokenScriptChangesNothingThatDependsOnIt(t *testing.T) {
 	}
 }
 
+func TestProceedReachesTheReadersOfAHistory(t *testing.T) {
+	s := newViews(t, schema.MV{Name: "past", SQL: "SELECT count(*) AS n, now() AS at FROM orders_history"})
+	s.table().History, s.table().OnFailure = true, schema.Proceed
+	s.run()
+	s.Fail("orders", errors.New("the line is down"))
+	s.expectOutcome("orders failed, orders_history skipped, past loaded")
+}
+
 func TestAtomicPlanCommitsAllOrNone(t *testing.T) {
 	s := newViews(t, schema.MV{Name: "ids", Key: []string{"id"}, SQL: "SELECT id FROM orders", IncrementalSQL: "SELECT id FROM orders$changed"},
 		schema.MV{Name: "count", SQL: "SELECT count(*) AS n FROM ids", Checks: schema.Checks{Rows: map[string]string{"few": "n < 5"}}})

@@ -111,13 +111,15 @@ func stateChanges(ctx context.Context, s statements, r *versionRecord) (stateEnt
 // record for the versions before.
 func (tx *transaction) saveState(ctx context.Context, object string, version int64, changes stateEntries) error {
 	for scope, entries := range changes {
-		var digests []string
+		names := make(map[string]string, len(entries))
+		for name := range entries {
+			names[digest(name)] = name
+		}
+		digests := slices.Sorted(maps.Keys(names)) // in the order of the index, so that each page is written once
 		var rows [][]any
-		for _, name := range slices.Sorted(maps.Keys(entries)) {
-			d := digest(name)
-			digests = append(digests, d)
-			if value := entries[name]; value != "" {
-				rows = append(rows, []any{object, never, scope, d, version, []byte(name), []byte(value)})
+		for _, d := range digests {
+			if value := entries[names[d]]; value != "" {
+				rows = append(rows, []any{object, never, scope, d, version, []byte(names[d]), []byte(value)})
 			}
 		}
 		if err := tx.endState(ctx, object, version, scope, digests); err != nil {
