@@ -161,13 +161,14 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 		CommitID: uuid.NewString(), Root: d.record.Root, TableID: uuid.NewString(), Created: time.Now().UTC(),
 		Previous: -1, Generation: d.record.Generation, Offset: d.record.Offset, Reshaped: true,
 	}
-	r.Shape = d.shape
+	r.Shape, r.Revision = d.shape, d.record.Revision+1
 	for _, file := range live {
 		r.Rows += file.Rows
 		r.Bytes += file.Bytes
 	}
 	if base := d.base; base != nil {
 		r.Object, r.TableID, r.Created, r.Protocol, r.Previous = base.Object, base.TableID, base.Created, base.Protocol, base.Number
+		r.StateAdvanced = d.record.Revision != base.Revision
 		r.Reshaped = !d.shape.equal(base.Shape)
 		r.ColumnsAdded = !r.Full && d.shape.Schema.NumFields() > base.Shape.Schema.NumFields() || r.Restored != nil && r.Reshaped
 	}

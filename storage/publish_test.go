@@ -123,3 +123,25 @@ func TestNextDraftClearsAwayADeadOne(t *testing.T) {
 		t.Errorf("files %q, want only the committed one", files)
 	}
 }
+
+func TestEntryCarriesOnlyTheStateThatNoEntryHas(t *testing.T) {
+	s := localSite(t)
+	lake := s.open()
+	commit := func(name string, ids ...int64) {
+		l := lease(t, lake, items)
+		defer l.Release(t.Context())
+		d := must(tryDraft(l, storage.DraftSpec{Object: items}, ids...))(t)
+		d.SetState("source", map[string]string{name: "seen"})
+		must(0, l.Commit(t.Context(), d))(t)
+	}
+	commit("first.csv", 1)
+	commit("second.csv", 2)
+	commit("empty.csv")
+	commit("third.csv", 3)
+	entry := func(version int) string {
+		return string(must(os.ReadFile(filepath.Join(s.table(), "_delta_log", fmt.Sprintf("%020d.json", version))))(t))
+	}
+	if strings.Contains(entry(1), "first.csv") || !strings.Contains(entry(1), "second.csv") || !strings.Contains(entry(2), "empty.csv") {
+		t.Errorf("the entries are\n%s\n%s", entry(1), entry(2))
+	}
+}

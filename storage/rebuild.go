@@ -228,5 +228,6 @@ func (r *recovery) save(ctx context.Context, tx *transaction) error {
 			return err
 		}
 	}
-	return tx.exec(ctx, `INSERT INTO lakelift_objects (object, version, revision) VALUES (?, ?, 1)`, last.object, last.version.Number)
+	return tx.exec(ctx, `INSERT INTO lakelift_objects (object, version, revision) VALUES (?, ?, ?)`,
+		last.object, last.version.Number, last.version.Revision)
 }

@@ -93,12 +93,15 @@ func stateAt(ctx context.Context, s statements, r *versionRecord) (stateEntries,
 // the entry before, those made with no new version included. For a full load
 // that is all the entries.
 func stateChanges(ctx context.Context, s statements, r *versionRecord) (stateEntries, error) {
-	object := objectKey(r.Object)
-	changes, err := stateWhere(ctx, s, `object = ? AND removed > ? AND added BETWEEN ? AND ?`, object, r.Number, r.Previous, r.Number)
+	object, since := objectKey(r.Object), r.Number
+	if r.StateAdvanced {
+		since = r.Previous // what advanced is on record under that version
+	}
+	changes, err := stateWhere(ctx, s, `object = ? AND removed > ? AND added BETWEEN ? AND ?`, object, r.Number, since, r.Number)
 	if err != nil || r.Full {
 		return changes, err
 	}
-	ended, err := stateWhere(ctx, s, `object = ? AND removed BETWEEN ? AND ?`, object, r.Previous, r.Number)
+	ended, err := stateWhere(ctx, s, `object = ? AND removed BETWEEN ? AND ?`, object, since, r.Number)
 	for scope, entries := range ended {
 		for name := range entries {
 			changes.set(scope, name, changes[scope][name])

@@ -70,6 +70,11 @@ type versionRecord struct {
 	// program's entries lie between.
 	Previous int64 `json:"previous"`
 
+	// Revision is the object's as of this commit. StateAdvanced says that commits
+	// with no version of their own lie between Previous and this one.
+	Revision      int64 `json:"revision"`
+	StateAdvanced bool  `json:"state_advanced,omitempty"`
+
 	// Generation and Offset name the folder of the files that the load wrote.
 	Generation int64 `json:"generation"`
 	Offset     int64 `json:"offset"`
