@@ -104,10 +104,15 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 
 // order sorts the job's loads so that each comes after those it reads.
 func (j *job) order(ctx context.Context) error {
-	if err := cmp.Or(j.checkEngine(ctx), j.checkParents(ctx)); err != nil {
+	if j.plan.Engine == nil {
+		if err := j.checkEngine(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.checkParents(ctx); err != nil {
 		return err
 	}
-	byName := map[string]*load{}
+	byName, parsed := map[string]*load{}, false
 	for _, l := range j.loads {
 		byName[strings.ToLower(l.object.name)] = l
 		if l.object.stored() && j.objects.find(l.badRecordsName()) == nil {
@@ -115,6 +120,12 @@ func (j *job) order(ctx context.Context) error {
 		}
 		// A broken script fails its own object, when its turn comes.
 		l.err = l.findInputs(ctx)
+		parsed = parsed || l.err == nil && l.object.mv.SQL != ""
+	}
+	if !parsed { // A script that was parsed shows that the engine works.
+		if err := j.checkEngine(ctx); err != nil {
+			return err
+		}
 	}
 	for _, l := range j.loads {
 		inputs := l.likelyInputs(ctx)
