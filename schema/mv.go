@@ -37,6 +37,7 @@ type MV struct {
 	Columns              []Column          `yaml:"columns"`
 	PartitionBy          []Partition       `yaml:"partition_by"`
 	OverwritePartitions  bool              `yaml:"overwrite_partitions"`
+	DeletionVectors      bool              `yaml:"deletion_vectors"`
 	DisableFullLoad      bool              `yaml:"disable_full_load"`
 	Checks               Checks            `yaml:",inline"`
 	History              bool              `yaml:"history"`
@@ -76,7 +77,7 @@ type Batches = iter.Seq2[arrow.Record, error]
 func (mv MV) Table() Table {
 	return Table{
 		Name: mv.Name, Key: mv.Key, Append: mv.Append, LatestBy: mv.LatestBy, SoftDelete: mv.SoftDelete, TrustKey: mv.TrustKey,
-		Columns: mv.Columns, PartitionBy: mv.PartitionBy, OverwritePartitions: mv.OverwritePartitions,
+		Columns: mv.Columns, PartitionBy: mv.PartitionBy, OverwritePartitions: mv.OverwritePartitions, DeletionVectors: mv.DeletionVectors,
 		DisableFullLoad: mv.DisableFullLoad, Checks: mv.Checks, History: mv.History, Snapshots: mv.Snapshots,
 		Formulas: mv.Formulas, Joins: mv.Joins, LoadFilter: mv.LoadFilter, PerformanceOptimized: mv.PerformanceOptimized,
 		Group: mv.Group, SecurityFilter: mv.SecurityFilter, OnFailure: mv.OnFailure, Comment: mv.Comment, Tags: mv.Tags,

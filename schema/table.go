@@ -49,6 +49,11 @@ type Table struct {
 	// that it brings rows for. By default it merges by key, or appends.
 	OverwritePartitions bool `yaml:"overwrite_partitions"`
 
+	// DeletionVectors marks the rows that leave a file, and rewrites it only once
+	// over a quarter of it is dead. Its history and snapshots do the same. By
+	// default the file is rewritten at once, which every Delta reader can follow.
+	DeletionVectors bool `yaml:"deletion_vectors"`
+
 	// DisableFullLoad protects rows that the source no longer holds: once the
 	// table is loaded, a full load skips it unless it is reset by name.
 	DisableFullLoad bool `yaml:"disable_full_load"`
