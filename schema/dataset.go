@@ -32,6 +32,10 @@ type Dataset struct {
 	// updated_at: a row is read when any of them has moved.
 	Cursors []string `yaml:"cursors"`
 
+	// CDC makes the lake follow the database's log of changes to Table, deletes
+	// included, after a first snapshot. It makes the dataset incremental.
+	CDC bool `yaml:"cdc"`
+
 	// Overlap is the longest transaction that a cursor allows for when the
 	// account cannot see open transactions. Zero means one hour.
 	Overlap time.Duration `yaml:"overlap"`
@@ -79,9 +83,13 @@ func (d Dataset) CursorColumns() []string {
 // IsIncremental reports whether the dataset is incremental, by Incremental or
 // by a field that implies it.
 func (d Dataset) IsIncremental() bool {
-	return d.Incremental || d.UpdateQuery != "" || len(d.CursorColumns()) > 0 ||
+	return d.Incremental || d.IsStream() || d.UpdateQuery != "" || len(d.CursorColumns()) > 0 ||
 		d.FileOptions.incremental() || d.API.incremental()
 }
+
+// IsStream reports whether the dataset is a log, which is cheap to ask for news
+// again and again.
+func (d Dataset) IsStream() bool { return d.CDC }
 
 // MaxChunks is the most that Dataset.Chunks may be.
 const MaxChunks = 1024

@@ -142,7 +142,7 @@ func (t Table) problems() []string {
 		f.when(rereads && len(t.Key) == 0 && !t.Append && !t.OverwritePartitions && (keyless || d.Table == ""),
 			"%sa cursor or update_query needs a key to merge rows on; set key, or append: true to keep every row", prefix)
 	}
-	return append(f, t.keylessProblems(keyless)...)
+	return slices.Concat(f, t.keylessProblems(keyless), t.cdcProblems())
 }
 
 func (t Table) keylessProblems(keyless bool) []string {
