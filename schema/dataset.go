@@ -24,6 +24,17 @@ type Dataset struct {
 	// It may use :watermark, the saved value of Cursor, and :last_load.
 	UpdateQuery string `yaml:"update_query"`
 
+	// DeleteQuery selects the key columns of rows that may have been deleted.
+	// An incremental load removes those that the dataset no longer has. It may
+	// use :watermark and :last_load.
+	DeleteQuery string `yaml:"delete_query"`
+
+	// Reconcile makes an incremental load read all of the dataset's keys, and
+	// remove the rows whose key is gone. ReconcileEvery does so only in the
+	// first load after that much time.
+	Reconcile      bool          `yaml:"reconcile"`
+	ReconcileEvery time.Duration `yaml:"reconcile_every"`
+
 	// Cursor names a column that grows whenever a row is written, such as a
 	// timestamp or an id. It makes the dataset incremental.
 	Cursor string `yaml:"cursor"`
@@ -67,6 +78,14 @@ type Dataset struct {
 	// API says how the Endpoint is paged and where its records are.
 	API APIOptions `yaml:",inline"`
 
+	// Topic names a Kafka topic, and makes the dataset incremental. Where it has
+	// the change events of several tables, Table picks among them; * matches any text.
+	Topic string `yaml:"topic"`
+
+	// SkipLost lets a load go on, with a note, when messages of Topic were
+	// removed before they were read. By default that stops the table.
+	SkipLost bool `yaml:"skip_lost"`
+
 	// Incremental makes a load read only what the source has not given
 	// before: for files, each file once. A cursor or an update query implies it.
 	Incremental bool `yaml:"incremental"`
@@ -84,17 +103,23 @@ func (d Dataset) CursorColumns() []string {
 // by a field that implies it.
 func (d Dataset) IsIncremental() bool {
 	return d.Incremental || d.IsStream() || d.UpdateQuery != "" || len(d.CursorColumns()) > 0 ||
-		d.FileOptions.incremental() || d.API.incremental()
+		d.FileOptions.incremental() || d.API.incremental() || d.Topic != "" || d.DeleteQuery != "" || d.Reconciles()
 }
 
 // IsStream reports whether the dataset is a log, which is cheap to ask for news
 // again and again.
-func (d Dataset) IsStream() bool { return d.CDC }
+func (d Dataset) IsStream() bool { return d.CDC || d.Topic != "" }
+
+// Reconciles reports whether Reconcile or ReconcileEvery is set.
+func (d Dataset) Reconciles() bool { return d.Reconcile || d.ReconcileEvery > 0 }
 
 // MaxChunks is the most that Dataset.Chunks may be.
 const MaxChunks = 1024
 
 func (d Dataset) problems() []string {
+	if d.Topic != "" {
+		return d.topicProblems()
+	}
 	var f findings
 	f.when(d.Source == "", "source is missing")
 	kinds := 0
@@ -106,6 +131,9 @@ func (d Dataset) problems() []string {
 	f.when(kinds > 1, "set only one of table, query, files and endpoint")
 	f.when(d.Where != "" && d.Table == "", "where goes with table; in a query, write the condition into it")
 	f.when(d.Chunks < 0 || d.Chunks > MaxChunks, "chunks must be between 0 and %d", MaxChunks)
+	f.when(d.SkipLost, "skip_lost goes with topic")
+	f.when(d.ReconcileEvery < 0, "reconcile_every cannot be negative")
+	f.when((d.DeleteQuery != "" || d.Reconciles()) && d.Files+d.Endpoint != "", "delete_query and reconcile are for databases")
 	f.when(d.Overlap < 0, "overlap cannot be negative")
 	f.distinct("cursor", d.CursorColumns())
 	f.distinct("chunk_by", d.ChunkBy)

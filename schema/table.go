@@ -31,6 +31,11 @@ type Table struct {
 	// its key from the table.
 	SoftDelete string `yaml:"soft_delete"`
 
+	// MarkDeleted keeps the last row of a deleted key, however the delete was
+	// learnt of, and names a timestamp column that is added to say when. It is
+	// NULL in all other rows, and again once the key comes back.
+	MarkDeleted string `yaml:"mark_deleted"`
+
 	// TrustKey skips the search for duplicates in full loads, for a source
 	// that is known to hold none. An incremental load always deduplicates.
 	TrustKey bool `yaml:"trust_key"`
@@ -128,7 +133,7 @@ func (t Table) KeyFor(primary []string) []string {
 
 func (t Table) problems() []string {
 	f := findings(t.storageProblems())
-	f.when(len(t.Datasets) == 0, "it has no dataset; give a source and its table, query, files or endpoint")
+	f.when(len(t.Datasets) == 0, "it has no dataset; give a source and its table, query, files, endpoint or topic")
 	keyless := len(t.Key) == 0 && (t.Append || len(t.Datasets) > 1)
 	for i, d := range t.Datasets {
 		prefix := ""
@@ -149,6 +154,9 @@ func (t Table) keylessProblems(keyless bool) []string {
 	var f findings
 	f.when(keyless && t.LatestBy != "", "latest_by needs a key")
 	f.when(keyless && t.SoftDelete != "", "soft_delete needs a key")
+	f.when(keyless && t.MarkDeleted != "", "mark_deleted needs a key")
+	f.when(t.MarkDeleted != "" && t.SoftDelete == "" && !t.Incremental(),
+		"mark_deleted needs a table that is incremental, since a full load replaces every row; set reconcile: true")
 	f.when(keyless && t.History, "history needs a key")
 	return f
 }
