@@ -14,7 +14,7 @@ import (
 
 	_ "modernc.org/sqlite" // the default catalog
 
-	"github.com/lakelift/lakelift/storage/internal/dialect"
+	"github.com/lakelift/lakelift/internal/dialect"
 )
 
 // Catalog is the SQL database that says what a lake holds. Packages

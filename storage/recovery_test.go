@@ -18,9 +18,9 @@ import (
 
 	"modernc.org/sqlite"
 
+	"github.com/lakelift/lakelift/internal/dialect"
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/storage"
-	"github.com/lakelift/lakelift/storage/internal/dialect"
 )
 
 func TestRestoreMendsADivergedTable(t *testing.T) {

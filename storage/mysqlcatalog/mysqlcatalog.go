@@ -9,8 +9,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lakelift/lakelift/internal/dburl/mysqlurl"
+	"github.com/lakelift/lakelift/internal/dialect"
 	"github.com/lakelift/lakelift/storage"
-	"github.com/lakelift/lakelift/storage/internal/dialect"
 )
 
 // Open returns the catalog in the database at a URL such as

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/lakelift/lakelift/internal/dburl/pgurl"
+	"github.com/lakelift/lakelift/internal/dialect"
 	"github.com/lakelift/lakelift/storage"
-	"github.com/lakelift/lakelift/storage/internal/dialect"
 )
 
 // Open returns the catalog in the database at a URL such as
