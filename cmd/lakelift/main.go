@@ -81,13 +81,17 @@ func conclude(err error) int {
 	if err == nil {
 		return statusDone
 	}
-	for line := range strings.SplitSeq(urlPassword.ReplaceAllString(err.Error(), "${1}password@"), "\n") {
-		fmt.Fprintln(os.Stderr, printable(strings.ReplaceAll(line, "\t", " ")))
-	}
+	printError(err)
 	if errors.Is(err, loader.ErrPlan) || errors.As(err, new(usageError)) {
 		return statusWrong
 	}
 	return statusFailed
+}
+
+func printError(err error) {
+	for line := range strings.SplitSeq(urlPassword.ReplaceAllString(err.Error(), "${1}password@"), "\n") {
+		fmt.Fprintln(os.Stderr, printable(strings.ReplaceAll(line, "\t", " ")))
+	}
 }
 
 func version() string {
