@@ -1,0 +1,5 @@
+//go:build cgo
+
+package proof
+
+const hasEngine = true

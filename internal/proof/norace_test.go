@@ -1,0 +1,5 @@
+//go:build !race
+
+package proof
+
+func fewerUnderRace(cases int) int { return cases }
