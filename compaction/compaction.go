@@ -57,6 +57,10 @@ type Result struct {
 	// Deleted counts the stored rows that left with nothing in their place.
 	Deleted int64
 
+	// Gone holds the last row of each key that was deleted, if the load has a
+	// Mark. They have left the draft, and are for the caller to mark and add.
+	Gone []storage.FileRows
+
 	// Rewritten counts the files that were written again without some rows.
 	Rewritten int
 }
@@ -68,12 +72,15 @@ type Result struct {
 func Deduplicate(ctx context.Context, draft *storage.Draft, load Load, limits Limits) (Result, error) {
 	c := newCompaction(draft, load, limits)
 	for _, step := range []func(context.Context) error{
+		c.hideStoredMarked,
 		c.markSuperseded,
 		c.dropRereads,
 		c.markTombstones,
 		c.resolveKeys,
+		c.findLastWords,
 		c.dropTombstones,
 		c.keepUnchanged,
+		c.settleGone,
 	} {
 		if err := step(ctx); err != nil {
 			return Result{}, err
@@ -117,6 +124,7 @@ func newCompaction(draft *storage.Draft, load Load, limits Limits) *compaction {
 func (c *compaction) addFile(in table, part Part, order int) {
 	rows := part.File.Rows
 	f := &file{Part: part, id: len(c.files), table: in, order: order, out: newMarks(rows), paired: newMarks(rows), tombstones: newMarks(rows)}
+	f.marked, f.gone = newMarks(rows), newMarks(rows)
 	if part.Rejected != nil {
 		for row := range roaring.Values(part.Rejected) {
 			f.out.set(row)

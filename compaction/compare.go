@@ -12,6 +12,9 @@ type Comparison struct {
 	// Missing rows are only in the table that is wanted, and Extra rows only
 	// in the other. Different rows have the same key in both, but other values.
 	Missing, Extra, Different Sample
+
+	// Marked counts the rows of the other table that were left out as deleted.
+	Marked int64
 }
 
 // Sample counts rows, and names the first of them.
@@ -24,14 +27,19 @@ type Sample struct {
 }
 
 // Compare compares two tables exactly, in some columns of want, by want's key.
-// It names up to most rows of each kind.
-func Compare(ctx context.Context, want, got *storage.Snapshot, columns []string, most int, limits Limits) (Comparison, error) {
+// It names up to most rows of each kind. Rows of got that have a value in the
+// column mark are left out.
+func Compare(ctx context.Context, want, got *storage.Snapshot, columns []string, mark string, most int, limits Limits) (Comparison, error) {
 	c := &compaction{limits: limits.withDefaults(), schema: want.Schema(), key: want.Version.Shape.Key}
 	for _, f := range want.Files {
 		c.addFile(want, Part{File: f, Role: Rows}, 0)
 	}
 	for _, f := range got.Files {
 		c.addFile(got, Part{File: f, Role: lastRead}, 0)
+	}
+	marking := &compaction{limits: c.limits, schema: got.Schema(), load: Load{Mark: mark}}
+	if err := marking.hideMarked(ctx, c.with(lastRead)); err != nil {
+		return Comparison{}, err
 	}
 	// Each round sets aside the rows that it pairs: the equal, then the different.
 	var different selection
@@ -48,7 +56,7 @@ func Compare(ctx context.Context, want, got *storage.Snapshot, columns []string,
 	if len(c.key) > 0 {
 		columns = c.key
 	}
-	var result Comparison
+	result := Comparison{Marked: choose(c.files, markedRows).rows()}
 	for sample, rows := range map[*Sample]selection{
 		&result.Missing:   choose(c.with(Rows), remainingRows),
 		&result.Extra:     choose(c.with(lastRead), remainingRows),

@@ -31,6 +31,10 @@ type file struct {
 
 	// tombstones marks the fresh rows that delete their key.
 	tombstones *marks
+
+	// marked marks the stored rows that [Load.Mark] says are deleted, and gone
+	// the rows that are to be marked so.
+	marked, gone *marks
 }
 
 func (f *file) holds(column string) bool {

@@ -19,6 +19,10 @@ type Load struct {
 	// LatestBy and SoftDelete name columns as in a [schema.Table], or are empty.
 	LatestBy, SoftDelete string
 
+	// Mark, if not empty, names the column that is set in the stored rows of
+	// deleted keys. Those take no part, and stay until their key comes again.
+	Mark string
+
 	// TrustKey skips the search for duplicates in a full load.
 	TrustKey bool
 

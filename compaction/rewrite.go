@@ -33,7 +33,7 @@ func (c *compaction) rewrite(ctx context.Context) (Result, error) {
 }
 
 func (c *compaction) count() Result {
-	r := Result{Unchanged: c.unchanged, Duplicates: -c.unchanged}
+	r := Result{Unchanged: c.unchanged, Duplicates: -c.unchanged, Gone: c.goneRows()}
 	for _, f := range c.fresh() {
 		lost, updated := f.out.count(), winningRows(f).count()
 		r.Updated += updated

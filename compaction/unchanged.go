@@ -59,7 +59,7 @@ func (c *compaction) keepUnchanged(ctx context.Context) error {
 		stages := [][]string{dataset.Content}
 		if len(c.key) > 0 {
 			fresh, old = choose(c.of(dataset, Rows, Refreshed), winningRows), choose(c.of(dataset, stored), pairedRows)
-			stages = c.stages(dataset.Content)
+			stages = c.stages(c.withMark(dataset.Content))
 		}
 		for _, columns := range stages {
 			var err error

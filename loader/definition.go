@@ -35,6 +35,9 @@ type definition struct {
 	// full load, even if the plan drops them.
 	Types map[string]schema.Type `json:"types,omitempty"`
 
+	// Mark is the column of mark_deleted, as the table spells it.
+	Mark string `json:"mark,omitempty"`
+
 	Datasets []datasetDefinition `json:"datasets,omitempty"`
 
 	// Generated is a hash of the generated columns, and Settings one of all that
@@ -76,7 +79,7 @@ func (d datasetDefinition) scope() string { return "dataset/" + strconv.Itoa(d.I
 
 func (l *load) define() definition {
 	o, variables := l.object, l.job.plan.Variables
-	def := definition{Incremental: o.table.Incremental(), Types: map[string]schema.Type{}}
+	def := definition{Incremental: o.table.Incremental(), Types: map[string]schema.Type{}, Mark: o.table.MarkDeleted}
 	for _, level := range o.table.PartitionBy {
 		def.Partitions = append(def.Partitions, strings.ToLower(level.String()))
 	}
@@ -109,6 +112,8 @@ func withoutMapping(t schema.Table) schema.Table {
 func (l *load) identity(d schema.Dataset) string {
 	parts, text := []string{d.Source, d.Table}, strings.TrimSpace(d.Query+d.Where)
 	switch o := l.object; {
+	case d.Topic != "":
+		text = d.Topic
 	case d.Endpoint != "":
 		text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
 	case o.kind == KindSnapshots:
@@ -146,6 +151,9 @@ func (def *definition) follow(saved definition, kind Kind) error {
 	if def.Generated != saved.Generated {
 		return errors.New("a generated column was added, removed or changed, or a variable that one uses")
 	}
+	if saved.Mark != "" && !strings.EqualFold(def.Mark, saved.Mark) {
+		return fmt.Errorf("mark_deleted no longer names %q, so the rows that are marked there would count as live", saved.Mark)
+	}
 	if !slices.Equal(def.Partitions, saved.Partitions) {
 		return fmt.Errorf("partition_by changed from %s to %s", tuple(saved.Partitions), tuple(def.Partitions))
 	}
@@ -170,7 +178,7 @@ func (def *definition) follow(saved definition, kind Kind) error {
 	switch {
 	case len(unmatched) == 0:
 	case kind == KindTable:
-		return errors.New("a dataset was removed, or its source, table, query, where or cursor changed, or a variable that they use")
+		return errors.New("a dataset was removed, or its source, table, topic, query, where or cursor changed, or a variable that they use")
 	case kind == KindSnapshots:
 		return errors.New("the period of the snapshots changed")
 	default:

@@ -35,7 +35,7 @@ func (l *load) storedColumns() *arrow.Schema {
 
 // derived reports whether the loader computes a column.
 func (l *load) derived(name string) bool {
-	return l.derivesPartition(name) || l.generates(name)
+	return l.derivesPartition(name) || l.generates(name) || l.marksWith(name)
 }
 
 // hollow reports whether a column is NULL in every row of the files.

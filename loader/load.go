@@ -99,14 +99,18 @@ func (l *load) compact(ctx context.Context) error {
 	if err := l.screen(ctx); err != nil {
 		return err
 	}
-	arrived, err := l.deduplicate(ctx)
+	arrived, gone, err := l.deduplicate(ctx)
 	if err != nil {
 		return err
 	}
 	if err := l.check(ctx, arrived); err != nil {
 		return err
 	}
-	if arrived, err = l.partition(ctx, arrived); err != nil {
+	marked, err := l.markGone(ctx, gone)
+	if err != nil {
+		return err
+	}
+	if arrived, err = l.partition(ctx, append(arrived, marked...)); err != nil {
 		return err
 	}
 	l.draft.Add(arrived...)
@@ -132,9 +136,9 @@ func (l *load) produce(ctx context.Context) error {
 	return l.sealExtraction(ctx)
 }
 
-func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
+func (l *load) deduplicate(ctx context.Context) (arrived []storage.File, gone []storage.FileRows, err error) {
 	table := l.object.table
-	merge := compaction.Load{LatestBy: l.column(table.LatestBy), SoftDelete: l.column(table.SoftDelete), TrustKey: table.TrustKey}
+	merge := compaction.Load{LatestBy: l.column(table.LatestBy), SoftDelete: l.column(table.SoftDelete), Mark: l.definition.Mark, TrustKey: table.TrustKey}
 	if table.OverwritePartitions {
 		merge.Overwrite = l.partitions()
 	}
@@ -143,7 +147,7 @@ func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
 	}
 	result, err := l.job.deduplicate(ctx, l.draft, merge)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	l.track.update(func(r *ObjectReport) {
 		r.Inserted, r.Updated, r.Deleted = result.Inserted, result.Updated, result.Deleted
@@ -152,13 +156,13 @@ func (l *load) deduplicate(ctx context.Context) ([]storage.File, error) {
 	if l.inherits() {
 		// Generated columns were computed before the rows had all their values.
 		if err := l.generate(ctx, result.Files); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if l.object.kind == KindHistory {
-		return l.closeHistory(ctx, result.Files)
+		result.Files, err = l.closeHistory(ctx, result.Files)
 	}
-	return result.Files, nil
+	return result.Files, result.Gone, err
 }
 
 // conclude puts into the draft what is committed beside the rows.

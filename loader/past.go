@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -66,7 +67,8 @@ func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	columns := withFields(of.Schema(), l.pastColumns()...)
+	mark := l.job.objects.find(l.object.of).table.MarkDeleted
+	columns := withFields(withoutColumns(of.Schema(), func(name string) bool { return strings.EqualFold(name, mark) }), l.pastColumns()...)
 	s := l.pastSource(columns, changes.Full, append(volatile, validFrom, validTo)...)
 	s.read = func(ctx context.Context, out connector.Sink) error {
 		if !changes.Full {
@@ -75,7 +77,7 @@ func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapsh
 				return err
 			}
 		}
-		return send(out, connector.Upsert, stamped(of.Read(ctx, columns, changes.Added...), validFrom, l.definition.Loaded))
+		return send(out, connector.Upsert, stamped(unmarked(ctx, of, mark, columns, changes.Added), validFrom, l.definition.Loaded))
 	}
 	return s, nil
 }

@@ -34,11 +34,14 @@ func (l *load) settleShape(ctx context.Context) error {
 	if columns, err = l.withGeneratedColumns(ctx, columns); err != nil {
 		return err
 	}
+	if columns, err = l.withMarkColumn(columns); err != nil {
+		return err
+	}
 	if columns, err = l.withPartitionColumns(columns); err != nil {
 		return err
 	}
 	l.shape = annotated(columns, l.object.table)
-	l.shape.Key = l.key()
+	l.shape.Key, l.definition.Mark = l.key(), l.column(l.object.table.MarkDeleted)
 	for _, level := range l.partitions() {
 		l.shape.PartitionColumns = append(l.shape.PartitionColumns, l.column(level.Name()))
 	}

@@ -27,6 +27,7 @@ type Verification struct {
 	// Columns name the values in the samples' keys.
 	Columns []string `json:"columns,omitempty"`
 
+	// LakeRows leaves out the rows that are marked as deleted.
 	SourceRows int64 `json:"source_rows"`
 	LakeRows   int64 `json:"lake_rows"`
 
@@ -94,16 +95,22 @@ func (j *job) verify(ctx context.Context, o *object, v *Verification) error {
 		return err
 	}
 	defer source.Close()
-	j.tempDir = dir
-	return j.withIndex(ctx, func(limits compaction.Limits) error { return v.compare(ctx, source, stored, columns, limits) })
-}
-
-func (v *Verification) compare(ctx context.Context, source, stored *storage.Snapshot, columns []string, limits compaction.Limits) error {
-	c, err := compaction.Compare(ctx, source, stored, columns, maxSampleKeys, limits)
+	saved, err := savedDefinition(ctx, j.plan.Lake, o.name)
 	if err != nil {
 		return err
 	}
-	v.SourceRows, v.LakeRows = source.Version.Rows, stored.Version.Rows
+	j.tempDir = dir
+	return j.withIndex(ctx, func(limits compaction.Limits) error {
+		return v.compare(ctx, source, stored, columns, saved.Mark, limits)
+	})
+}
+
+func (v *Verification) compare(ctx context.Context, source, stored *storage.Snapshot, columns []string, mark string, limits compaction.Limits) error {
+	c, err := compaction.Compare(ctx, source, stored, columns, mark, maxSampleKeys, limits)
+	if err != nil {
+		return err
+	}
+	v.SourceRows, v.LakeRows = source.Version.Rows, stored.Version.Rows-c.Marked
 	v.Missing, v.Extra, v.Different = c.Missing, c.Extra, c.Different
 	if v.Columns = source.Version.Shape.Key; len(v.Columns) == 0 {
 		v.Columns = columns
@@ -148,7 +155,7 @@ func copyOf(table schema.Table, shape storage.Shape) schema.Table {
 	table = withoutMapping(table)
 	table.PartitionBy, table.OverwritePartitions, table.Append = nil, false, len(shape.Key) == 0
 	table.Key, table.Columns, table.Datasets = shape.Key, slices.Clone(table.Columns), slices.Clone(table.Datasets)
-	table.History, table.Snapshots, table.Checks.MinRows = false, "", 0
+	table.History, table.Snapshots, table.Checks.MinRows, table.MarkDeleted = false, "", 0, ""
 	if table.Checks.OnViolation != schema.SetAsideViolations {
 		// A row that breaks a check is a difference, not a reason to give no answer.
 		table.Checks.Rows = nil

@@ -69,7 +69,7 @@ func (p *plan) readsWholePartitions() bool {
 
 func (p *plan) usesLastLoad() bool {
 	return p.base.uses(lastLoadParameter) || p.update != nil && p.update.uses(lastLoadParameter) ||
-		slices.ContainsFunc(p.req.Dataset.PreSQL, func(sql string) bool {
+		slices.ContainsFunc(append([]string{p.req.Dataset.DeleteQuery}, p.req.Dataset.PreSQL...), func(sql string) bool {
 			return p.source.dialect.Syntax().parse(sql).uses(lastLoadParameter)
 		})
 }
@@ -170,7 +170,9 @@ func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 	if err != nil {
 		return err
 	}
-	p.parts = parts
+	if p.parts, err = p.withDeletes(ctx, c, parts); err != nil {
+		return err
+	}
 	if p.req.Dataset.IsIncremental() {
 		p.req.State.Set(columnsEntry, encode(columnNames(p.rows.columns)))
 	}

@@ -59,7 +59,7 @@ func (p *plan) checkComparable(ctx context.Context, c *conn) error {
 func (p *plan) sameOnEveryConnection() bool {
 	syntax, d := p.source.dialect.Syntax(), p.req.Dataset
 	_, scoped := syntax.sessionScoped(d.PreSQL)
-	return !scoped && p.changes.table.Permanent && syntax.isPlainCondition(d.Where)
+	return !scoped && p.changes.table.Permanent && syntax.isPlainCondition(d.Where) && (d.DeleteQuery == "" || !p.req.Incremental)
 }
 
 // checkTemporaries refuses a dataset that reads a temporary table which nothing
@@ -67,7 +67,7 @@ func (p *plan) sameOnEveryConnection() bool {
 func (p *plan) checkTemporaries(ctx context.Context, c *conn) error {
 	d, options := p.req.Dataset, p.source.options
 	own := slices.Concat(options.SessionSQL, d.SessionSQL, d.PreSQL)
-	names := words(strings.Join([]string{d.Table, d.Query, d.Where, d.UpdateQuery}, " "))
+	names := words(strings.Join([]string{d.Table, d.Query, d.Where, d.UpdateQuery, d.DeleteQuery}, " "))
 	tables := slices.DeleteFunc(p.source.dialect.Syntax().emptiedByCommit(own), func(t Temporary) bool {
 		return !slices.Contains(names, strings.ToUpper(t.Name.Name))
 	})

@@ -1,0 +1,163 @@
+package compaction
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakelift/lakelift/storage"
+)
+
+// A table with a [Load.Mark] keeps its deleted rows. The steps here let the
+// others decide as if it did not: marked rows are taken out first, and those
+// whose key did not come back are put back last.
+
+// hideMarked takes out the rows of the files that an earlier load marked.
+func (c *compaction) hideMarked(ctx context.Context, files []*file) error {
+	mark := c.load.Mark
+	files = slices.DeleteFunc(files, func(f *file) bool { return !f.holds(mark) || f.File.Stats[mark].Nulls == f.File.Rows })
+	marked := choose(files, remainingRows)
+	return c.parallel(ctx, len(marked), func(ctx context.Context, _, job int) error {
+		f := marked[job]
+		err := c.scan(ctx, f, c.project([]string{mark}), nil, func(w window) error {
+			for i, row := range w.selected() {
+				if w.Column(0).IsValid(i) {
+					f.marked.set(row)
+				}
+			}
+			return nil
+		})
+		f.out.add(f.marked)
+		return err
+	})
+}
+
+func (c *compaction) hideStoredMarked(ctx context.Context) error {
+	if c.load.Mark == "" || !slices.ContainsFunc(c.load.Datasets, func(d Dataset) bool { return len(d.Parts) > 0 || d.Replaces || d.Reconciles }) {
+		return nil
+	}
+	return c.hideMarked(ctx, c.with(stored))
+}
+
+// withMark adds the mark to columns, so that no marked row equals a fresh one.
+func (c *compaction) withMark(columns []string) []string {
+	if c.load.Mark == "" {
+		return columns
+	}
+	return append(slices.Clip(columns), c.load.Mark)
+}
+
+// findLastWords finds the fresh rows that are the last state of a deleted key:
+// a soft-deleted row that won, or the best of the rows before a delete.
+func (c *compaction) findLastWords(ctx context.Context) error {
+	if c.load.Mark == "" {
+		return nil
+	}
+	// A row with absent columns inherits nothing across a delete.
+	whole := slices.DeleteFunc(c.with(Rows), func(f *file) bool { return len(f.Absent) > 0 })
+	deleted, err := c.listed(ctx, c.key, choose(c.with(Deletes), allRows), choose(whole, beatenRows))
+	if err != nil {
+		return err
+	}
+	back, err := c.listed(ctx, c.key, choose(c.fresh(), remainingRows), deleted)
+	if err != nil {
+		return err
+	}
+	for _, f := range deleted {
+		f.gone.add(f.only)
+	}
+	for _, f := range back {
+		f.gone.remove(f.only)
+	}
+	if err := c.keepBestGone(ctx); err != nil {
+		return err
+	}
+	for _, f := range c.fresh() {
+		won := f.tombstones.clone()
+		won.remove(f.out)
+		f.gone.add(won)
+	}
+	return nil
+}
+
+// keepBestGone leaves one gone row of each key.
+func (c *compaction) keepBestGone(ctx context.Context) error {
+	rivals := choose(c.fresh(), goneRows)
+	if len(rivals) == 0 {
+		return nil
+	}
+	x, err := c.buildIndex(ctx, indexSpec{key: c.key, ranked: true, fresh: rivals})
+	if err != nil {
+		return err
+	}
+	defer x.close()
+	lost, rule := make([]*marks, len(c.files)), c.newRule()
+	for _, f := range rivals {
+		lost[f.id] = newMarks(f.File.Rows)
+	}
+	err = eachBucket(ctx, x, func(b *bucket[contest]) error {
+		return rule.elect(b, nil, func(_ *entry, loser, _ *location) error {
+			lost[loser.file].set(loser.row)
+			return nil
+		})
+	})
+	for _, f := range rivals {
+		f.gone.remove(lost[f.id])
+	}
+	return err
+}
+
+// settleGone leaves one row for each deleted key. That is the stored one unless
+// the load knows of a later state.
+func (c *compaction) settleGone(ctx context.Context) error {
+	if c.load.Mark == "" {
+		return nil
+	}
+	for _, dataset := range c.load.Datasets {
+		again, _, err := c.pair(ctx, dataset.Content, choose(c.of(dataset, Rows, Refreshed), goneRows), choose(c.of(dataset, stored), markedRows))
+		if err != nil {
+			return err
+		}
+		for _, f := range again {
+			f.gone.remove(f.only)
+		}
+	}
+	outdated, err := c.listed(ctx, c.key, choose(c.fresh(), goneRows), choose(c.with(stored), leavingRows))
+	if err != nil {
+		return err
+	}
+	for _, f := range c.with(stored) {
+		f.gone.add(f.out)
+		f.gone.remove(f.paired)
+	}
+	for _, f := range outdated {
+		f.gone.remove(f.only)
+	}
+	for _, f := range c.with(stored) {
+		staying := f.gone.clone()
+		f.gone.remove(f.marked)
+		staying.remove(f.gone)
+		f.out.remove(staying)
+	}
+	return nil
+}
+
+func (c *compaction) goneRows() (rows []storage.FileRows) {
+	for _, f := range choose(c.files, goneRows) {
+		rows = append(rows, storage.Only(f.File, f.only.bitmap()))
+	}
+	return rows
+}
+
+func goneRows(f *file) *marks   { return f.gone.clone() }
+func markedRows(f *file) *marks { return f.marked.clone() }
+
+// beatenRows are the fresh rows that took part and lost.
+func beatenRows(f *file) *marks {
+	rows := f.out.clone()
+	if f.Rejected != nil {
+		rejected := newMarks(f.File.Rows)
+		f.Rejected.Iterate(func(row uint32) bool { rejected.set(row); return true })
+		rows.remove(rejected)
+	}
+	return rows
+}
