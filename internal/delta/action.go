@@ -38,7 +38,7 @@ type add struct {
 	DataChange       bool               `json:"dataChange"`
 	Stats            string             `json:"stats,omitempty"`
 	Tags             map[string]string  `json:"tags,omitempty"`
-	DeletionVector   *struct{}          `json:"deletionVector,omitempty"` // only to notice one
+	DeletionVector   *Vector            `json:"deletionVector,omitempty"`
 }
 
 type remove struct {
@@ -48,6 +48,7 @@ type remove struct {
 	ExtendedFileMetadata bool               `json:"extendedFileMetadata"`
 	PartitionValues      map[string]*string `json:"partitionValues"`
 	Size                 int64              `json:"size"`
+	DeletionVector       *Vector            `json:"deletionVector,omitempty"`
 }
 
 func (t Table) metaData() (*metaData, error) {
@@ -89,13 +90,11 @@ func (f File) add(t Table, dataChange bool) (*add, error) {
 		DataChange:       dataChange,
 		Stats:            stats,
 		Tags:             f.Tags,
+		DeletionVector:   f.Vector,
 	}, err
 }
 
 func (a *add) file(t Table) (File, error) {
-	if a.DeletionVector != nil {
-		return File{}, fmt.Errorf("%w: deletionVectors", ErrUnsupported)
-	}
 	path, err := unescapePath(a.Path)
 	for column, value := range a.PartitionValues {
 		if value != nil && *value == "" {
@@ -107,6 +106,9 @@ func (a *add) file(t Table) (File, error) {
 		f.Tags = nil
 	}
 	f.Rows, f.Stats = unmarshalStats(t, a.Stats)
+	if f.Vector = a.DeletionVector; err == nil && f.Vector != nil {
+		err = f.Vector.check(f.Rows)
+	}
 	return f, err
 }
 
@@ -118,6 +120,7 @@ func (f File) remove(at time.Time) *remove {
 		ExtendedFileMetadata: true,
 		PartitionValues:      orEmpty(f.Partition),
 		Size:                 f.Bytes,
+		DeletionVector:       f.Vector,
 	}
 }
 

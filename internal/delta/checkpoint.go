@@ -36,7 +36,13 @@ const checkpointSchema = `{"Tag": "name=checkpoint", "Fields": [
 		{"Tag": "name=modificationTime, inname=ModificationTime, type=INT64"},
 		{"Tag": "name=dataChange, inname=DataChange, type=BOOLEAN"},
 		{"Tag": "name=stats, inname=Stats, repetitiontype=OPTIONAL, ` + text + `"},
-		{"Tag": "name=tags, inname=Tags, type=MAP", ` + pairs + `}]},
+		{"Tag": "name=tags, inname=Tags, type=MAP", ` + pairs + `},
+		{"Tag": "name=deletionVector, inname=DeletionVector, repetitiontype=OPTIONAL", "Fields": [
+			{"Tag": "name=storageType, inname=StorageType, ` + text + `"},
+			{"Tag": "name=pathOrInlineDv, inname=PathOrInlineDv, ` + text + `"},
+			{"Tag": "name=offset, inname=Offset, repetitiontype=OPTIONAL, type=INT32"},
+			{"Tag": "name=sizeInBytes, inname=SizeInBytes, type=INT32"},
+			{"Tag": "name=cardinality, inname=Cardinality, type=INT64"}]}]},
 	{"Tag": "name=remove, inname=Remove, repetitiontype=OPTIONAL", "Fields": [
 		{"Tag": "name=path, inname=Path, ` + text + `"},
 		{"Tag": "name=deletionTimestamp, inname=DeletionTimestamp, type=INT64"},
@@ -70,6 +76,7 @@ type checkpointAdd struct {
 	DataChange             bool
 	Stats                  *string
 	Tags                   map[string]string
+	DeletionVector         *Vector
 }
 
 // Checkpoint writes to w the state of a table at a version: t, the protocol that
@@ -86,7 +93,7 @@ func Checkpoint(w io.Writer, version int64, t Table, p Protocol, files []File) (
 		return nil, err
 	}
 	pw.PageSize, pw.RowGroupSize = 64<<10, 16<<20
-	for _, row := range []checkpointRow{{Protocol: protocolRow(ProtocolFor(t.Schema, p))}, {MetaData: meta}} {
+	for _, row := range []checkpointRow{{Protocol: protocolRow(t.Protocol(p))}, {MetaData: meta}} {
 		if err := pw.Write(row); err != nil {
 			return nil, err
 		}
@@ -119,6 +126,7 @@ func protocolRow(p Protocol) *checkpointProtocol {
 
 func addRow(a *add) *checkpointAdd {
 	row := &checkpointAdd{Path: a.Path, PartitionValues: a.PartitionValues, Size: a.Size, ModificationTime: a.ModificationTime, Tags: a.Tags}
+	row.DeletionVector = a.DeletionVector
 	if a.Stats != "" {
 		row.Stats = &a.Stats
 	}

@@ -19,7 +19,7 @@ type Entry struct {
 	Operation string
 
 	// Table is the table as of this version. It is written, with its protocol,
-	// if TableChanged or at version 0. The protocol never falls below Previous.
+	// if TableChanged or at version 0. That is Table.Protocol(Previous).
 	Table        Table
 	TableChanged bool
 	Previous     Protocol
@@ -59,7 +59,7 @@ func (e Entry) actions() ([]action, error) {
 		if err != nil {
 			return nil, err
 		}
-		actions = append(actions, action{Protocol: new(ProtocolFor(e.Table.Schema, e.Previous))}, action{MetaData: meta})
+		actions = append(actions, action{Protocol: new(e.Table.Protocol(e.Previous))}, action{MetaData: meta})
 	}
 	for _, f := range e.Remove {
 		actions = append(actions, action{Remove: f.remove(e.Time)})
@@ -83,14 +83,16 @@ func appendAdds(actions []action, t Table, files []File, dataChange bool) ([]act
 }
 
 // checkPaths refuses two actions on one file: readers apply them in any order.
+// With another vector, a path is another file.
 func (e Entry) checkPaths() error {
-	seen := map[string]bool{}
+	seen := map[[2]string]bool{}
 	for _, files := range [][]File{e.Remove, e.Add, e.Restate} {
 		for _, f := range files {
-			if seen[f.Path] {
+			id := [2]string{f.Path, f.Vector.ID()}
+			if seen[id] {
 				return fmt.Errorf("version %d names the file %s twice", e.Version, f.Path)
 			}
-			seen[f.Path] = true
+			seen[id] = true
 		}
 	}
 	return nil

@@ -13,7 +13,10 @@ const (
 	listedWriter = 7
 )
 
-const timestampNTZ = "timestampNtz"
+const (
+	timestampNTZ    = "timestampNtz"
+	deletionVectors = "deletionVectors"
+)
 
 // A Protocol is what a table asks of its readers and writers. The zero value
 // stands for a table that has no log yet.
@@ -32,6 +35,32 @@ func ProtocolFor(s *arrow.Schema, atLeast Protocol) Protocol {
 		return p.withFeature(timestampNTZ)
 	}
 	p.MinReaderVersion, p.MinWriterVersion = max(p.MinReaderVersion, 1), max(p.MinWriterVersion, 2)
+	return p
+}
+
+// Protocol returns what the table asks for after previous. Of that it gives up
+// only deletion vectors, so that a table without them is open to every reader again.
+func (t Table) Protocol(previous Protocol) Protocol {
+	if t.Configuration[VectorsProperty] == "true" {
+		return ProtocolFor(t.Schema, previous).withFeature(deletionVectors)
+	}
+	return ProtocolFor(t.Schema, previous.withoutVectors())
+}
+
+// HasVectors reports whether readers must know deletion vectors.
+func (p Protocol) HasVectors() bool { return slices.Contains(p.ReaderFeatures, deletionVectors) }
+
+func (p Protocol) withoutVectors() Protocol {
+	if !p.HasVectors() {
+		return p
+	}
+	without := func(features []string, names ...string) []string {
+		return slices.DeleteFunc(slices.Clone(features), func(f string) bool { return slices.Contains(names, f) })
+	}
+	p.ReaderFeatures, p.WriterFeatures = without(p.ReaderFeatures, deletionVectors), without(p.WriterFeatures, deletionVectors)
+	if len(p.ReaderFeatures)+len(without(p.WriterFeatures, "appendOnly", "invariants")) == 0 {
+		return Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+	}
 	return p
 }
 
@@ -77,7 +106,7 @@ func (p Protocol) checkReadable(configuration map[string]string) error {
 		return fmt.Errorf("%w: reader version %d", ErrUnsupported, p.MinReaderVersion)
 	}
 	for _, feature := range p.ReaderFeatures {
-		if !slices.Contains([]string{timestampNTZ, "vacuumProtocolCheck", "columnMapping"}, feature) {
+		if !slices.Contains([]string{timestampNTZ, deletionVectors, "vacuumProtocolCheck", "columnMapping"}, feature) {
 			return fmt.Errorf("%w: %s", ErrUnsupported, feature)
 		}
 	}

@@ -94,7 +94,10 @@ func newState(version int64) *state { return &state{version: version, files: map
 func (s *state) apply(a action) {
 	s.protocol, s.meta = cmp.Or(a.Protocol, s.protocol), cmp.Or(a.MetaData, s.meta)
 	if a.Remove != nil {
-		delete(s.files, identity(a.Remove.Path))
+		key := identity(a.Remove.Path)
+		if live, found := s.files[key]; found && live.DeletionVector.ID() == a.Remove.DeletionVector.ID() {
+			delete(s.files, key)
+		}
 	}
 	if a.Add != nil {
 		s.added++

@@ -114,7 +114,7 @@ func TestReplayRefusesWhatItWouldMisread(t *testing.T) {
 		`{"protocol":{"minReaderVersion":4,"minWriterVersion":7}}`,
 		`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["typeWidening"]}}`,
 		`{"metaData":{"configuration":{"delta.columnMapping.mode":"name"}}}`,
-		`{"add":{"path":"a.parquet","deletionVector":{"cardinality":1}}}`,
+		`{"add":{"path":"a.parquet","deletionVector":{"storageType":"p","pathOrInlineDv":"file:///a.bin","cardinality":1}}}`,
 		`{"add":{"path":"s3://elsewhere/a.parquet"}}`,
 		`{"add":{"path":"1/%2E%2E/%2E%2E/a.parquet"}}`,
 	} {
@@ -157,7 +157,7 @@ func TestReplayOfTablesThatDeltalakeWrote(t *testing.T) {
 			(&table{dir: dir, next: 3}).forget()
 		}
 	}
-	if _, err := delta.Replay(os.DirFS(filepath.Join(root, "vectors")), -1); !errors.Is(err, delta.ErrUnsupported) {
-		t.Errorf("got %v", err)
+	if snap := ok(delta.Replay(os.DirFS(filepath.Join(root, "vectors")), -1)); !snap.Protocol.HasVectors() {
+		t.Errorf("got %+v", snap.Protocol)
 	}
 }

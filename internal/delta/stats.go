@@ -24,6 +24,9 @@ type statistics struct {
 	MinValues  columns `json:"minValues,omitempty"`
 	MaxValues  columns `json:"maxValues,omitempty"`
 	NullCount  columns `json:"nullCount"`
+
+	// TightBounds is false where dead rows may be all that reach a bound.
+	TightBounds *bool `json:"tightBounds,omitempty"`
 }
 
 type columns map[string]json.RawMessage
@@ -33,6 +36,9 @@ func marshalStats(t Table, f File) (string, error) {
 		return "", nil
 	}
 	s := statistics{NumRecords: &f.Rows, MinValues: columns{}, MaxValues: columns{}, NullCount: columns{}}
+	if f.Vector != nil {
+		s.TightBounds = new(false)
+	}
 	complete := true
 	for _, column := range t.Schema.Fields() {
 		if len(f.Stats) == 0 || slices.Contains(t.PartitionColumns, column.Name) {

@@ -56,4 +56,6 @@ type File struct {
 	// table's other columns are logged as all NULL.
 	Stats parquetio.Stats
 	Tags  map[string]string
+	// Vector is nil if no row is dead. Rows and Stats count the dead ones too.
+	Vector *Vector
 }
