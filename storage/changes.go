@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/lakelift/lakelift/internal/delta"
 )
 
 // changes says what a commit did to the rows.
@@ -27,9 +29,12 @@ type changes struct {
 // but for those that left the table. Those are serialized roaring bitmaps of
 // positions.
 type move struct {
-	From string `json:"from"`
-	To   string `json:"to,omitempty"` // empty if none is left
-	At   uint32 `json:"at,omitempty"`
+	// From is a path, and Vector the one that its file had.
+	From   string        `json:"from"`
+	Vector *delta.Vector `json:"vector,omitempty"`
+
+	To string `json:"to,omitempty"` // an ID, or empty if none is left
+	At uint32 `json:"at,omitempty"`
 
 	// Converted says that the rows changed their columns' types on the way.
 	Converted bool `json:"converted,omitempty"`
@@ -42,7 +47,7 @@ type move struct {
 }
 
 func newMove(from, to File, replaced, deleted *roaring.Bitmap) (m move, err error) {
-	m = move{From: from.Path, To: to.Path}
+	m = move{From: from.Path, Vector: from.deltaVector(), To: to.ID()}
 	replaced.RunOptimize()
 	deleted.RunOptimize()
 	if m.Replaced, err = replaced.ToBytes(); err != nil {
@@ -51,6 +56,8 @@ func newMove(from, to File, replaced, deleted *roaring.Bitmap) (m move, err erro
 	m.Deleted, err = deleted.ToBytes()
 	return m, err
 }
+
+func (m move) fromID() string { return File{Path: m.From}.under(m.Vector).ID() }
 
 func (m move) left() (*roaring.Bitmap, error) {
 	left := roaring.New()
@@ -118,14 +125,14 @@ type trail struct {
 // stretch is consecutive rows of a file that come from one file of the first version.
 type stretch struct {
 	start  uint32          // position of the first
-	origin string          // path in the first version
+	origin string          // ID in the first version
 	rows   *roaring.Bitmap // positions there
 }
 
 func newTrail(files []File) *trail {
 	t := &trail{old: map[string][]stretch{}, removed: map[string]*roaring.Bitmap{}}
 	for _, file := range files {
-		t.old[file.Path] = []stretch{{origin: file.Path, rows: span(0, uint64(file.Rows))}}
+		t.old[file.ID()] = []stretch{{origin: file.ID(), rows: span(0, uint64(file.Rows))}}
 	}
 	return t
 }
@@ -141,8 +148,8 @@ func (t *trail) follow(m move) error {
 	if err != nil {
 		return err
 	}
-	stretches := t.old[m.From]
-	delete(t.old, m.From)
+	stretches := t.old[m.fromID()]
+	delete(t.old, m.fromID())
 	for _, s := range stretches {
 		gone := pick(s.rows, roaring.And(left, span(uint64(s.start), s.rows.GetCardinality())), s.start)
 		if !gone.IsEmpty() {
@@ -175,13 +182,13 @@ func pick(rows, ranks *roaring.Bitmap, first uint32) *roaring.Bitmap {
 
 func (t *trail) changes(before, after []File) (c Changes) {
 	for _, file := range before {
-		if removed := t.removed[file.Path]; removed != nil {
+		if removed := t.removed[file.ID()]; removed != nil {
 			c.Removed = append(c.Removed, Only(file, removed))
 		}
 	}
 	for _, file := range after {
 		old := roaring.New()
-		for _, s := range t.old[file.Path] {
+		for _, s := range t.old[file.ID()] {
 			old.AddRange(uint64(s.start), uint64(s.start)+s.rows.GetCardinality())
 		}
 		if old.GetCardinality() < uint64(file.Rows) {

@@ -262,7 +262,7 @@ func (r *versionRecord) isPast(folder string) bool {
 		return false
 	}
 	second, err := strconv.ParseInt(m[2], 10, 64)
-	if m[1] == rewrittenDir {
+	if m[1] == rewrittenDir || m[1] == vectorsDir {
 		return err == nil && second <= r.Number
 	}
 	generation, _ := strconv.ParseInt(m[1], 10, 64) // too many digits give the greatest number

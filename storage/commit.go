@@ -128,8 +128,13 @@ func (d *Draft) conclude(ctx context.Context) (commit, error) {
 	if err := d.lease.lake.checkUnwritten(ctx, d.record.Root, d.record.Number); err != nil {
 		return c, err
 	}
+	if err := d.settleVectors(ctx); err != nil {
+		return c, err
+	}
 	live := slices.Concat(d.stored, d.arrived)
-	c.added, c.removed, c.unused = except(live, d.baseline), except(d.baseline, live), except(d.written, live)
+	used := paths(live)
+	c.added, c.removed = except(live, d.baseline), except(d.baseline, live)
+	c.unused = slices.DeleteFunc(slices.Clone(d.written), func(f File) bool { return used[f.Path] })
 	c.changes = changes{Full: d.record.Full, Derived: d.derived}
 	if !d.record.Full {
 		c.changes.Moves = d.moves
@@ -143,8 +148,11 @@ func (d *Draft) conclude(ctx context.Context) (commit, error) {
 }
 
 func except(files, others []File) []File {
-	known := paths(others)
-	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return known[f.Path] })
+	known := make(map[string]bool, len(others))
+	for _, file := range others {
+		known[file.ID()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return known[f.ID()] })
 }
 
 func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
@@ -175,7 +183,8 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 	if d.foreign != nil {
 		r.Overruled, r.Protocol, r.Reshaped = &d.foreign.files, d.foreign.protocol, true
 	}
-	r.Protocol = delta.ProtocolFor(d.shape.Schema, r.Protocol)
+	r.VectorsEnded = r.Protocol.HasVectors() && !d.shape.DeletionVectors()
+	r.Protocol = r.table().Protocol(r.Protocol)
 	return r, nil
 }
 

@@ -64,7 +64,7 @@ func (d *Draft) checkLog(ctx context.Context) error {
 	}
 	d.foreign = &foreignLog{protocol: theirs.Protocol, files: []File{}}
 	for _, f := range theirs.Files {
-		d.foreign.files = append(d.foreign.files, File{Path: f.Path, Rows: f.Rows, Bytes: f.Bytes, Partition: f.Partition})
+		d.foreign.files = append(d.foreign.files, loggedFile(f))
 	}
 	if theirs.Version+1 < d.record.Number {
 		return fmt.Errorf("%w: it ends at version %d, before the catalog does; rebuild the catalog, or drop the table to load it afresh", ErrDiverged, theirs.Version)

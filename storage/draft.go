@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakelift/lakelift/internal/delta"
 )
 
 // DefaultFileSize is the size at which a writer starts a new file.
@@ -64,10 +66,11 @@ type Draft struct {
 	shape    Shape
 	stored   []File
 	arrived  []File
-	written  []File          // every file that the draft made
-	retained map[string]bool // paths of those that outlive the commit outside the version
-	moves    []move          // of the stored rows
-	derived  []move          // of the arrived rows
+	written  []File            // every file that the draft made
+	retained map[string]bool   // paths of those that outlive the commit outside the version
+	moves    []move            // of the stored rows
+	derived  []move            // of the arrived rows
+	vectors  *delta.VectorFile // those that are not durable yet
 	sealed   *sealRecord
 	state    stateEntries
 	finished []FinishedChunk
@@ -92,6 +95,7 @@ type draftRecord struct {
 
 func (r draftRecord) loadDir() string      { return fmt.Sprintf("%d/%d", r.Generation, r.Offset) }
 func (r draftRecord) rewrittenDir() string { return fmt.Sprintf("%s/%d", rewrittenDir, r.Number) }
+func (r draftRecord) vectorDir() string    { return fmt.Sprintf("%s/%d-%s", vectorsDir, r.Number, r.ID) }
 func (r draftRecord) filePrefix() string   { return "part-" + r.ID + "-" }
 
 func shortID(length int) string { return strings.ToLower(rand.Text()[:length]) }

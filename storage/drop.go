@@ -66,7 +66,7 @@ func (l *Lake) planDrop(ctx context.Context, r *versionRecord) (dropRecord, erro
 	for name, entry := range found.files {
 		if strings.HasPrefix(name, delta.LogDir+"/") || name == stateName(numberOf(name)) || tempName.MatchString(name) {
 			drop.Log = append(drop.Log, entry)
-		} else if dataName.MatchString(name) && !earlier[entry.Name] {
+		} else if draftOf(name) != "" && !earlier[entry.Name] {
 			drop.Data = append(drop.Data, entry)
 		}
 	}

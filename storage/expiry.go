@@ -65,11 +65,10 @@ func (e *expiry) mark(ctx context.Context, logged int64) error {
 
 // dooms reports whether a file in the table's folder is ours and of no more use.
 func (e *expiry) dooms(name string, entry StoreEntry) bool {
-	m := dataName.FindStringSubmatch(name)
-	switch {
-	case m == nil || e.drafts[m[1]]:
+	switch draft := draftOf(name); {
+	case draft == "" || e.drafts[draft]:
 		return false
-	case slices.Contains(e.deadDrafts, m[1]):
+	case slices.Contains(e.deadDrafts, draft):
 		return true
 	default:
 		return e.latest != nil && !e.files[digest(name)] && !e.dropped[entry.Name] && entry.Modified.UnixMilli() <= e.cutoff
@@ -152,7 +151,21 @@ func (e *expiry) expireFiles(ctx context.Context, tx *transaction) error {
 	for _, d := range digests {
 		e.files[d] = true
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return tx.each(ctx, func(rows *sql.Rows) error {
+		var record []byte
+		var file struct{ Vector *Vector }
+		if err := rows.Scan(&record); err != nil {
+			return err
+		}
+		err := json.Unmarshal(record, &file)
+		if file.Vector != nil {
+			e.files[digest(file.Vector.Path())] = true
+		}
+		return err
+	}, `SELECT record FROM lakelift_files WHERE object = ? AND record LIKE ?`, e.object, `%"vector":%`)
 }
 
 // expireState spares the entries that ended at the floor, since the next log

@@ -17,6 +17,10 @@ const never = math.MaxInt64
 const datasetTag = "lakelift.dataset"
 
 // File is one Parquet file of a table. It never changes.
+//
+// A file with a Vector stands for its live rows alone, just as if it had been
+// rewritten: Rows and Stats describe those, readers yield those, and a row's
+// position is its number among those.
 type File struct {
 	// Path is relative to the table's folder, with slashes.
 	Path string `json:"path"`
@@ -34,6 +38,17 @@ type File struct {
 	// Stats has an entry for each column that the file holds. It lacks those
 	// that the table gained later, which read as NULL.
 	Stats parquetio.Stats `json:"stats,omitempty"`
+
+	// Vector is nil unless the Parquet file has dead rows too.
+	Vector *Vector `json:"vector,omitempty"`
+}
+
+// ID names the file's rows. Unlike its Path, it changes with its vector.
+func (f File) ID() string {
+	if f.Vector == nil {
+		return f.Path
+	}
+	return f.Path + "#" + f.Vector.ID()
 }
 
 func files(ctx context.Context, s statements, where string, args ...any) ([]File, error) {
@@ -47,12 +62,22 @@ func liveFiles(ctx context.Context, s statements, r *versionRecord) ([]File, err
 func deltaFiles(files []File) []delta.File {
 	all := make([]delta.File, len(files))
 	for i, f := range files {
+		whole := f.physical()
 		all[i] = delta.File{
-			Path: f.Path, Partition: f.Partition, Bytes: f.Bytes, Rows: f.Rows, Modified: f.Modified, Stats: f.Stats,
+			Path: f.Path, Partition: f.Partition, Bytes: f.Bytes, Rows: whole.Rows, Modified: f.Modified, Stats: whole.Stats, Vector: f.deltaVector(),
 			Tags: map[string]string{datasetTag: fmt.Sprint(f.Dataset)},
 		}
 	}
 	return all
+}
+
+// loggedFile returns a file of any writer's log, without statistics.
+func loggedFile(f delta.File) File {
+	file := File{Path: f.Path, Rows: f.Rows, Bytes: f.Bytes, Modified: f.Modified}
+	if len(f.Partition) > 0 {
+		file.Partition = f.Partition
+	}
+	return file.under(f.Vector)
 }
 
 func paths(files []File) map[string]bool {

@@ -8,6 +8,7 @@ import (
 
 const (
 	rewrittenDir = "_rewritten"
+	vectorsDir   = "_dv"
 	stateDir     = "_lakelift"
 )
 
@@ -19,11 +20,25 @@ var (
 	// engine, which may have left a scratch folder.
 	dataName = regexp.MustCompile(`^(?:\d+|_rewritten)/\d+/(?:[^/]+/)*?part-([a-z2-7]{12})-[a-z2-7]{4}-\d{5,}(?:(?:-\d[^/]*)?\.parquet|-scratch-\d+/.+)$`)
 
-	// loadFolder captures a generation, or _rewritten, and the number below it.
-	loadFolder = regexp.MustCompile(`^(\d+|_rewritten)(?:/(\d+)(?:/.*)?)?$`)
+	// vectorName does the same for a file of deletion vectors.
+	vectorName = regexp.MustCompile(`^_dv/\d+-([a-z2-7]{12})/deletion_vector_[0-9a-f-]{36}\.bin$`)
+
+	// loadFolder captures a generation, _rewritten or _dv, and the number below it.
+	loadFolder = regexp.MustCompile(`^(\d+|_rewritten|_dv)(?:/(\d+)(?:-[a-z2-7]{12}|/.*)?)?$`)
 
 	tempName = regexp.MustCompile(`^(?:_delta_log/|_lakelift/)?\.tmp-[A-Z2-7]{26}$`)
 )
+
+// draftOf returns the id of the draft that wrote a file of a table's folder, or
+// "" if none did.
+func draftOf(name string) string {
+	for _, pattern := range []*regexp.Regexp{dataName, vectorName} {
+		if m := pattern.FindStringSubmatch(name); m != nil {
+			return m[1]
+		}
+	}
+	return ""
+}
 
 // stateName names the file that holds the state as of a checkpoint.
 func stateName(version int64) string { return fmt.Sprintf("%s/%020d.json", stateDir, version) }

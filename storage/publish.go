@@ -38,7 +38,7 @@ func (l *Lake) publishPending(ctx context.Context, object string) error {
 		if err := l.publish(ctx, r); err != nil {
 			return err
 		}
-		if r.Number > 0 && r.Number%checkpointInterval == 0 {
+		if r.Number > 0 && r.Number%checkpointInterval == 0 || r.VectorsEnded {
 			// Readers do without it, so it does not fail the load.
 			if err := l.checkpoint(ctx, r); err != nil {
 				l.log.WarnContext(ctx, "checkpoint not written", "object", r.Object, "version", r.Number, "error", err)

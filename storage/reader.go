@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"path"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
@@ -44,32 +45,91 @@ func (r FileRows) among(first, n int64) (rows []int, all bool) {
 	if r.Omitted == nil || !r.Omitted.IntersectsWithInterval(uint64(first), uint64(first+n)) {
 		return nil, true
 	}
-	for row := range roaring.Values(roaring.AndNot(span(uint64(first), uint64(n)), r.Omitted)) {
-		rows = append(rows, int(int64(row)-first))
+	rows = make([]int, 0, n-int64(r.Omitted.CardinalityInRange(uint64(first), uint64(first+n))))
+	omitted := r.Omitted.Iterator()
+	omitted.AdvanceIfNeeded(uint32(first))
+	for row := 0; len(rows) < cap(rows); row++ {
+		end := int(n)
+		if omitted.HasNext() {
+			end = min(end, int(int64(omitted.Next())-first))
+		}
+		for ; row < end; row++ {
+			rows = append(rows, row)
+		}
 	}
 	return rows, false
 }
 
-// FileReader reads one of a table's files. It is safe for concurrent use.
+// FileReader reads the live rows of one of a table's files. It is safe for
+// concurrent use.
 type FileReader struct {
-	*parquetio.File
 	io.Closer
+	parquet *parquetio.File
+	dead    *roaring.Bitmap
+
+	// groups returns the Parquet file's own.
+	groups func() []parquetio.RowGroup
+}
+
+// Schema returns the file's own columns.
+func (r *FileReader) Schema() *arrow.Schema { return r.parquet.Schema() }
+
+// RowGroups describes the row groups that have live rows, in order.
+func (r *FileReader) RowGroups() (live []parquetio.RowGroup) {
+	var first int64
+	for _, g := range r.groups() {
+		if dead := int64(r.dead.CardinalityInRange(uint64(g.First), uint64(g.First+g.Rows))); dead > 0 {
+			g.Rows, g.Stats = g.Rows-dead, thin(g.Stats, g.Rows, dead)
+		}
+		if g.First, first = first, first+g.Rows; g.Rows > 0 {
+			live = append(live, g)
+		}
+	}
+	return live
+}
+
+// Read yields the rows of the group with an Index, with the columns of want. A
+// batch is valid until the next one.
+func (r *FileReader) Read(group int, want *arrow.Schema) iter.Seq2[arrow.Record, error] {
+	if r.dead.IsEmpty() {
+		return r.parquet.Read(group, want)
+	}
+	return func(yield func(arrow.Record, error) bool) {
+		var done int64
+		for rec, err := range r.parquet.Read(group, want) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			live, all := FileRows{Omitted: r.dead}.among(r.groups()[group].First+done, rec.NumRows())
+			if done += rec.NumRows(); !all {
+				rec = batch.Take(rec, live)
+			}
+			if rec.NumRows() > 0 && !yield(rec, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (l *Lake) openFile(ctx context.Context, root string, file File) (*FileReader, error) {
-	name := path.Join(root, file.Path)
+	dead, err := l.dead(ctx, root, file)
+	if err != nil {
+		return nil, err
+	}
+	name, rows := path.Join(root, file.Path), file.Rows+file.DeadRows()
 	r, err := l.store.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	parquet, err := parquetio.Open(r, r.Size())
-	if err == nil && parquet.Rows() != file.Rows {
-		err = fmt.Errorf("%w: it has %d rows, but was written with %d", parquetio.ErrDamaged, parquet.Rows(), file.Rows)
+	if err == nil && parquet.Rows() != rows {
+		err = fmt.Errorf("%w: it has %d rows, but was written with %d", parquetio.ErrDamaged, parquet.Rows(), rows)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", l.store.Location(name), err), r.Close())
 	}
-	return &FileReader{File: parquet, Closer: r}, nil
+	return &FileReader{Closer: r, parquet: parquet, dead: dead, groups: sync.OnceValue(parquet.RowGroups)}, nil
 }
 
 // readFiles yields rows with the columns of want.

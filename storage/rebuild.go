@@ -150,11 +150,8 @@ func (r *recovery) readEntry(ctx context.Context, number int64) error {
 
 func (r *recovery) add(files []delta.File) {
 	for _, f := range files {
-		file := File{Path: f.Path, Rows: f.Rows, Bytes: f.Bytes, Modified: f.Modified}
+		file := loggedFile(f)
 		file.Dataset, _ = strconv.Atoi(f.Tags[datasetTag]) // our own entries all have it
-		if len(f.Partition) > 0 {
-			file.Partition = f.Partition
-		}
 		r.live[f.Path] = file
 	}
 }
@@ -169,7 +166,7 @@ func (r *recovery) commit(saved []byte) error {
 	if len(live) != p.Version.Files {
 		return fmt.Errorf("version %d has %d files in the Delta log, but was committed with %d", p.Version.Number, len(live), p.Version.Files)
 	}
-	if slices.ContainsFunc(live, func(f File) bool { return !r.found.has(f.Path) }) {
+	if slices.ContainsFunc(live, func(f File) bool { return !r.found.has(f.Path) || hasVector(f) && !r.found.has(f.Vector.Path()) }) {
 		r.incomplete = append(r.incomplete, p.Version.Number)
 	}
 	r.commits = append(r.commits, commit{
@@ -189,10 +186,12 @@ func (r *recovery) readFooters(ctx context.Context) error {
 			unknown[field.Name] = parquetio.Bounds{Nulls: parquetio.UnknownNulls}
 		}
 		err := forEach(ctx, len(c.added), func(ctx context.Context, i int) error {
-			summary, err := r.lake.summary(ctx, r.found.root+"/"+c.added[i].Path)
-			if c.added[i].Stats = summary.Stats; IsDamaged(err) {
-				c.added[i].Stats, err = unknown, nil
+			file := c.added[i].physical()
+			summary, err := r.lake.summary(ctx, r.found.root+"/"+file.Path)
+			if file.Stats = summary.Stats; IsDamaged(err) {
+				file.Stats, err = unknown, nil
 			}
+			c.added[i] = file.under(c.added[i].deltaVector())
 			return err
 		})
 		if err != nil {

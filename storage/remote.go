@@ -40,10 +40,7 @@ func RemoteSnapshot(ctx context.Context, store Store, glob string) (*Snapshot, e
 		err = errors.New("it is a Delta table, whose log says which files count; leave files out")
 	case err == nil:
 		s.Version.Shape = Shape{Schema: table.Table.Schema, PartitionColumns: table.Table.PartitionColumns}
-		for _, f := range table.Files {
-			s.Files = append(s.Files, File{Path: f.Path, Rows: f.Rows, Bytes: f.Bytes, Modified: f.Modified, Partition: f.Partition})
-		}
-		err = s.countRows(ctx)
+		err = s.addLogged(ctx, table.Files)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", store.Location(""), err), store.Close())
@@ -67,13 +64,16 @@ func LocalSnapshot(ctx context.Context, location, glob string) (*Snapshot, error
 	return RemoteSnapshot(ctx, &Folder{root: root}, glob)
 }
 
-func (s *Snapshot) countRows(ctx context.Context) error {
-	for i := range s.Files {
-		if s.Files[i].Rows == delta.UnknownRows {
-			if _, err := s.readFooter(ctx, &s.Files[i]); err != nil {
+func (s *Snapshot) addLogged(ctx context.Context, files []delta.File) error {
+	for _, f := range files {
+		if f.Rows == delta.UnknownRows {
+			counted := File{Path: f.Path}
+			if _, err := s.readFooter(ctx, &counted); err != nil {
 				return err
 			}
+			f.Rows = counted.Rows
 		}
+		s.Files = append(s.Files, loggedFile(f))
 	}
 	return nil
 }

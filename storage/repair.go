@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/delta"
 	"github.com/lakelift/lakelift/internal/parquetio"
 )
 
@@ -38,7 +41,7 @@ func readThrough(ctx context.Context, r *FileReader) error {
 // IsDamaged reports whether an error says that a file is damaged or missing, and
 // not merely out of reach.
 func IsDamaged(err error) bool {
-	return errors.Is(err, parquetio.ErrDamaged) || errors.Is(err, fs.ErrNotExist)
+	return errors.Is(err, parquetio.ErrDamaged) || errors.Is(err, delta.ErrDamagedVector) || errors.Is(err, fs.ErrNotExist)
 }
 
 // Repair checks the stored files. It writes each one that is damaged or missing
@@ -92,7 +95,7 @@ var errEnough = errors.New("no more rows are wanted")
 func (r *repair) replace(ctx context.Context, file File) error {
 	held := r.draft.heldColumns(file)
 	again, err := r.draft.rewrite(ctx, file, held, func(yield func(arrow.Record, error) bool) {
-		err := r.remake(ctx, file.Path, held, false, func(rows arrow.Record) error {
+		err := r.remakeLive(ctx, file, held, false, func(rows arrow.Record) error {
 			if !yield(rows, nil) {
 				return errEnough
 			}
@@ -127,11 +130,11 @@ func agree(a, b parquetio.Stats) bool {
 
 // remake sends the rows that a file had, from the files that it was made of.
 // Two conversions in turn need not give what one does, so it passes only one.
-func (r *repair) remake(ctx context.Context, path string, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
-	if len(r.into[path]) == 0 {
+func (r *repair) remake(ctx context.Context, id string, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
+	if len(r.into[id]) == 0 {
 		return ErrBeyondRepair
 	}
-	for _, m := range r.into[path] {
+	for _, m := range r.into[id] {
 		if converted && m.Converted {
 			return ErrBeyondRepair
 		}
@@ -139,30 +142,48 @@ func (r *repair) remake(ctx context.Context, path string, want *arrow.Schema, co
 		if err != nil {
 			return err
 		}
-		var first int64
-		err = r.rows(ctx, m.From, want, converted || m.Converted, func(rows arrow.Record) error {
-			staying, all := FileRows{Omitted: left}.among(first, rows.NumRows())
-			if first += rows.NumRows(); !all {
-				rows = batch.Take(rows, staying)
-			}
-			return send(rows)
-		})
-		if err != nil {
+		if err := r.rows(ctx, m, want, converted || m.Converted, omitting(left, send)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// rows sends a file's rows, from the file itself if it is sound.
-func (r *repair) rows(ctx context.Context, path string, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
-	lake, file := r.draft.lease.lake, File{Path: path}
-	summary, err := lake.summary(ctx, r.draft.record.Root+"/"+path)
-	if file.Rows = summary.Rows; err == nil {
+// remakeLive is remake for any file. A sound vector spares it the many moves
+// that marked its rows.
+func (r *repair) remakeLive(ctx context.Context, file File, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
+	file.Rows = math.MaxUint32 // a damaged file cannot say
+	dead, err := r.draft.lease.lake.dead(ctx, r.draft.record.Root, file)
+	switch {
+	case IsDamaged(err):
+		return r.remake(ctx, file.ID(), want, converted, send)
+	case err != nil:
+		return err
+	}
+	return r.remake(ctx, file.Path, want, converted, omitting(dead, send))
+}
+
+// omitting passes rows on to send, but for those at some positions.
+func omitting(positions *roaring.Bitmap, send func(arrow.Record) error) func(arrow.Record) error {
+	var first int64
+	return func(rows arrow.Record) error {
+		staying, all := FileRows{Omitted: positions}.among(first, rows.NumRows())
+		if first += rows.NumRows(); !all {
+			rows = batch.Take(rows, staying)
+		}
+		return send(rows)
+	}
+}
+
+// rows sends those of a move's first file, from the file itself if it is sound.
+func (r *repair) rows(ctx context.Context, m move, want *arrow.Schema, converted bool, send func(arrow.Record) error) error {
+	summary, err := r.draft.lease.lake.summary(ctx, r.draft.record.Root+"/"+m.From)
+	file := File{Path: m.From, Rows: summary.Rows}.under(m.Vector)
+	if err == nil {
 		err = r.draft.Check(ctx, file)
 	}
 	if IsDamaged(err) {
-		return r.remake(ctx, path, want, converted, send)
+		return r.remakeLive(ctx, file, want, converted, send)
 	}
 	if err != nil {
 		return err

@@ -223,12 +223,12 @@ func (tx *transaction) dropDraft(ctx context.Context, object, id string) error {
 func (l *Lease) sweep(ctx context.Context, draft draftRecord, keep []File) error {
 	kept := paths(keep)
 	var doomed []string
-	for _, dir := range []string{draft.loadDir(), draft.rewrittenDir()} {
+	for _, dir := range []string{draft.loadDir(), draft.rewrittenDir(), draft.vectorDir()} {
 		for entry, err := range l.lake.store.List(ctx, draft.Root+"/"+dir+"/") {
 			if err != nil {
 				return err
 			}
-			if strings.Contains(entry.Name, "/"+draft.filePrefix()) && !kept[strings.TrimPrefix(entry.Name, draft.Root+"/")] {
+			if (dir == draft.vectorDir() || strings.Contains(entry.Name, "/"+draft.filePrefix())) && !kept[strings.TrimPrefix(entry.Name, draft.Root+"/")] {
 				doomed = append(doomed, entry.Name)
 			}
 		}

@@ -29,10 +29,10 @@ func (d *Draft) Without(ctx context.Context, file File, drop *roaring.Bitmap) (F
 }
 
 func (d *Draft) without(ctx context.Context, file File, drop *roaring.Bitmap) (File, error) {
-	switch int64(drop.GetCardinality()) {
-	case 0:
+	switch lost := int64(drop.GetCardinality()); {
+	case lost == 0 && file.Vector == nil:
 		return file, nil
-	case file.Rows:
+	case lost == file.Rows:
 		return File{}, nil
 	}
 	r, err := d.Open(ctx, file)
@@ -44,7 +44,7 @@ func (d *Draft) without(ctx context.Context, file File, drop *roaring.Bitmap) (F
 	if err != nil {
 		return File{}, err
 	}
-	rewritten, err := out.finish(parquetio.Rewrite(interruptible{ctx, out}, r.File, drop))
+	rewritten, err := out.finish(parquetio.Rewrite(interruptible{ctx, out}, r.parquet, alsoDead(r.dead, drop)))
 	if err != nil {
 		return File{}, fmt.Errorf("rewrite %s: %w", file.Path, err)
 	}
@@ -65,10 +65,15 @@ func (w interruptible) Write(p []byte) (int, error) {
 }
 
 // Remove takes rows out of a stored file: those that an arrived row replaces,
-// and those whose key leaves the table.
+// and those whose key leaves the table. It marks them in the file's vector,
+// unless it [Draft.Rewrites] the file.
 func (d *Draft) Remove(ctx context.Context, file File, replaced, deleted *roaring.Bitmap) error {
-	rest, err := d.without(ctx, file, roaring.Or(replaced, deleted))
-	if err != nil || rest.Path == file.Path {
+	leaving, remove := roaring.Or(replaced, deleted), d.mark
+	if d.Rewrites(file, int64(leaving.GetCardinality())) {
+		remove = d.without
+	}
+	rest, err := remove(ctx, file, leaving)
+	if err != nil || rest.ID() == file.ID() {
 		return err
 	}
 	moved, err := newMove(file, rest, replaced, deleted)
@@ -105,7 +110,7 @@ func (d *Draft) Restate(ctx context.Context, file File, schema *arrow.Schema, ba
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if slices.ContainsFunc(d.stored, func(f File) bool { return f.Path == file.Path }) {
-		d.moves = append(d.moves, move{From: file.Path, To: restated.Path, Converted: true})
+		d.moves = append(d.moves, move{From: file.Path, Vector: file.deltaVector(), To: restated.Path, Converted: true})
 	}
 	d.stored = replaceFile(d.stored, file, restated)
 	d.arrived = replaceFile(d.arrived, file, restated)
@@ -132,7 +137,7 @@ func (d *Draft) moveInto(to File, from ...File) {
 	defer d.mu.Unlock()
 	var at int64
 	for _, file := range from {
-		d.moves = append(d.moves, move{From: file.Path, To: to.Path, At: uint32(at)})
+		d.moves = append(d.moves, move{From: file.Path, Vector: file.deltaVector(), To: to.Path, At: uint32(at)})
 		at += file.Rows
 	}
 	d.stored = except(replaceFile(d.stored, from[0], to), from)

@@ -110,7 +110,8 @@ func (s *Snapshot) Open(ctx context.Context, file File) (*FileReader, error) {
 	return s.lake.openFile(ctx, s.root, file)
 }
 
-// Copy writes the bytes of one of its files to w.
+// Copy writes the bytes of one of its files to w. Those hold its dead rows too:
+// see [Snapshot.Physical].
 func (s *Snapshot) Copy(ctx context.Context, w io.Writer, file File) error {
 	r, err := s.lake.store.Open(ctx, path.Join(s.root, file.Path))
 	if err != nil {

@@ -84,6 +84,10 @@ type versionRecord struct {
 	Reshaped     bool `json:"reshaped,omitempty"`
 	ColumnsAdded bool `json:"columns_added,omitempty"`
 
+	// VectorsEnded says that it gives up deletion vectors. It gets a checkpoint,
+	// so that a reader which does not know them never meets one.
+	VectorsEnded bool `json:"vectors_ended,omitempty"`
+
 	// Overruled is set when the entry follows another program's, and holds the
 	// files which that program left in the table.
 	Overruled *[]File `json:"overruled,omitempty"`
