@@ -27,6 +27,7 @@ type session struct {
 	req       connector.Request
 	opts      schema.FileOptions
 	pieceSize int64
+	delegated bool // an engine reads what it can
 
 	pattern     pattern
 	namePattern *regexp.Regexp
@@ -166,13 +167,17 @@ func (s *session) explainEmptiness(ctx context.Context) error {
 	return s.nothingFound()
 }
 
-func (s *session) Chunks(context.Context) ([]connector.Chunk, error) {
+func (s *session) Chunks(ctx context.Context) ([]connector.Chunk, error) {
 	s.chunks = s.chunks[:0]
 	if s.columnsOnly {
 		return nil, nil
 	}
 	var chunks []connector.Chunk
 	for _, m := range s.members {
+		if s.delegatesWhole(ctx, m) {
+			chunks, s.chunks = append(chunks, connector.Chunk{Index: len(chunks)}), append(s.chunks, chunk{m, allPieces})
+			continue
+		}
 		for i := range m.pieces {
 			chunks = append(chunks, connector.Chunk{Index: len(chunks), Bytes: m.bytes(i)})
 			s.chunks = append(s.chunks, chunk{m, i})
@@ -183,6 +188,18 @@ func (s *session) Chunks(context.Context) ([]connector.Chunk, error) {
 
 func (s *session) Read(ctx context.Context, c connector.Chunk, sink connector.Sink) error {
 	m, piece := s.chunks[c.Index].member, s.chunks[c.Index].piece
+	if piece != allPieces {
+		return s.readPiece(ctx, m, piece, sink)
+	}
+	for piece := range m.pieces {
+		if err := s.readPiece(ctx, m, piece, sink); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) readPiece(ctx context.Context, m *member, piece int, sink connector.Sink) error {
 	out := s.newOutput(ctx, m, piece, sink)
 	err := s.read(ctx, out)
 	switch {

@@ -18,6 +18,8 @@ import (
 type dialect struct {
 	// hostPool says that the driver may be set to convert values.
 	hostPool bool
+	// url is empty for a host's pool.
+	url string
 
 	transactions transactions
 	// status is held for SHOW STATUS, where MariaDB's sessions share a buffer.
@@ -62,16 +64,18 @@ func (*dialect) Syntax() sqldb.Syntax {
 	return sqldb.Syntax{Backslashes: true, Backticks: true, HashComments: true, KeepOrder: " /*M! LIMIT 18446744073709551614 */"}
 }
 
-// Prepare lifts the limits that would cut a result short, or drop a connection
+// settings lift the limits that would cut a result short, or drop a connection
 // that waits for the lake. The time zone stays the server's, so that NOW() in
 // the plan's SQL means what it means to the database's other clients.
 //
 // MySQL runs the comments that start with !, and MariaDB those with M!.
+const settings = `SET character_set_results = utf8mb4, autocommit = 1,
+	sql_select_limit = 18446744073709551615, net_write_timeout = 604800, wait_timeout = 604800
+	/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */
+	/*M!100300 , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */`
+
 func (*dialect) Prepare(ctx context.Context, conn *sql.Conn) error {
-	_, err := conn.ExecContext(ctx, `SET character_set_results = utf8mb4, autocommit = 1,
-		sql_select_limit = 18446744073709551615, net_write_timeout = 604800, wait_timeout = 604800
-		/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */
-		/*M!100300 , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */`)
+	_, err := conn.ExecContext(ctx, settings)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}
-	return sqldb.New(sql.OpenDB(connector), &dialect{}, options...)
+	return sqldb.New(sql.OpenDB(connector), &dialect{url: url}, options...)
 }
 
 // Wrap returns the database behind a host's pool of go-sql-driver/mysql

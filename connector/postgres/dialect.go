@@ -14,7 +14,12 @@ import (
 	"github.com/lakelift/lakelift/schema"
 )
 
-type dialect struct{ sqldb.Standard }
+type dialect struct {
+	sqldb.Standard
+
+	// authority is the URL's sslrootcert, for an engine's connections.
+	authority string
+}
 
 var _ interface {
 	sqldb.Dialect

@@ -42,9 +42,9 @@ func (dialect) Snapshot(ctx context.Context, req sqldb.SnapshotRequest) (snapsho
 	if err := exec(ctx, exporter, "SAVEPOINT start"); err != nil {
 		return snapshot, err
 	}
-	snapshot.Join = func(ctx context.Context, conn *sql.Conn) error {
-		return exec(ctx, conn, begin+"SET TRANSACTION SNAPSHOT '"+id+"'; "+lock+"SAVEPOINT start")
-	}
+	join := begin + "SET TRANSACTION SNAPSHOT '" + id + "'; " + lock
+	snapshot.Import = "COMMIT; " + join
+	snapshot.Join = func(ctx context.Context, conn *sql.Conn) error { return exec(ctx, conn, join+"SAVEPOINT start") }
 	if exporter != req.Conn {
 		if err := snapshot.Join(ctx, req.Conn); err != nil {
 			return snapshot, err

@@ -15,7 +15,7 @@ import (
 // With these methods alone, a dataset is one statement on one connection. The
 // optional interfaces add the rest: [Preparer], [Cataloger], [Snapshotter],
 // [Clock], [TransactionWatcher], [Canceler], [Disconnecter], [Classifier],
-// [Scanner], [RowDecoder], [TemporaryFinder] and [Lister].
+// [Scanner], [RowDecoder], [Exporter], [TemporaryFinder] and [Lister].
 //
 // A dialect may change any setting of a connection, since none is used twice.
 type Dialect interface {
@@ -142,6 +142,10 @@ type Snapshot struct {
 	// Join, if set, tries to put a new connection into the snapshot, in the
 	// place of a lost one.
 	Join func(ctx context.Context, conn *sql.Conn) error
+
+	// Import, if set, is SQL that puts an engine's connection into the snapshot.
+	// That connection is in a transaction, which Import may end.
+	Import string
 
 	// Recover, if set, makes a connection usable after a statement failed.
 	Recover func(ctx context.Context, conn *sql.Conn) error

@@ -32,6 +32,10 @@ type plan struct {
 	progress *progress
 	resumed  *resumption
 
+	// remote is set if an engine reads the parts, and otherwise local says why not.
+	remote *remote
+	local  error
+
 	key         []string
 	layout      *layout
 	description connector.Description
@@ -44,6 +48,10 @@ type part struct {
 	layout    *layout
 	op        connector.Op
 	resumable bool
+
+	// from and filter are what query selects, for an engine that spells it otherwise.
+	from   *relation
+	filter condition
 }
 
 func (p *plan) typing() typing { return typing{source: p.source.types, columns: p.req.Table.Columns} }
@@ -108,6 +116,9 @@ func (p *plan) survey(ctx context.Context, c *conn) (err error) {
 	if err := p.trackCursors(ctx, c, cursors); err != nil {
 		return err
 	}
+	if err := p.surveyRemote(ctx, c); err != nil {
+		return err
+	}
 	return p.checkComparable(ctx, c)
 }
 
@@ -138,7 +149,7 @@ func (p *plan) describeRelations(ctx context.Context, c *conn) error {
 // wantedConnections is how many connections the rows are worth.
 func (p *plan) wantedConnections() int {
 	switch {
-	case p.pinned() || len(p.chunkColumns(p.rows)) == 0:
+	case p.remote != nil || p.pinned() || len(p.chunkColumns(p.rows)) == 0:
 		return 1
 	case p.req.Dataset.Chunks > 0:
 		return p.req.Dataset.Chunks
@@ -159,6 +170,9 @@ func (p *plan) snapshotRequest() SnapshotRequest {
 func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 	p.base.asOf, p.changes.asOf = snap.AsOf, snap.AsOf
 	connections := min(snap.connections(), p.wantedConnections())
+	if p.remote != nil {
+		connections = p.reserve()
+	}
 	p.description.Parallelism = connections
 	p.noteFewerConnections(connections)
 
@@ -182,6 +196,8 @@ func (p *plan) divide(ctx context.Context, c *conn, snap *snapshot) error {
 func (p *plan) noteFewerConnections(connections int) {
 	switch asked := p.req.Dataset.Chunks; {
 	case asked <= connections || p.req.Incremental:
+	case p.inOnePiece():
+		p.req.Note("read in one piece, since the engine's connections share no snapshot; only a table with its own primary key and a cursor is brought level")
 	case p.bound:
 		p.req.Note("read on one connection, since the rows may depend on what pre_sql left in it; if they do not, move pre_sql to the source")
 	case p.base.table.Unversioned:

@@ -29,7 +29,8 @@ func (r ranges) parts(from *relation, filter condition, like part) []part {
 	parts := make([]part, len(r.bounds)+1)
 	for i := range parts {
 		parts[i] = like
-		parts[i].query = from.selectColumns(like.layout.columns, allOf(filter, r.condition(i)))
+		parts[i].from, parts[i].filter = from, allOf(filter, r.condition(i))
+		parts[i].query = from.selectColumns(like.layout.columns, parts[i].filter)
 	}
 	return parts
 }
@@ -75,7 +76,7 @@ func beyond(columns []Column, bound []value, strict, last string) condition {
 
 // chunkColumns returns the columns whose ranges can divide r.
 func (p *plan) chunkColumns(r *relation) []Column {
-	if _, ok := p.source.dialect.(Snapshotter); !ok || r.table.Unversioned {
+	if _, ok := p.source.dialect.(Snapshotter); !ok || r.table.Unversioned || p.inOnePiece() {
 		return nil
 	}
 	names := p.req.Dataset.ChunkBy

@@ -33,6 +33,11 @@ type session struct {
 	snapshot *snapshot
 	closed   bool
 
+	// delegated says that an engine would read the rows, and reserved counts the
+	// slots of the source's limit that are held for its connections.
+	delegated bool
+	reserved  int
+
 	plan *plan
 }
 
@@ -172,6 +177,7 @@ func (s *session) Describe(ctx context.Context) (connector.Description, error) {
 }
 
 func (s *session) describe(ctx context.Context) error {
+	s.releaseReserved()
 	s.plan = &plan{session: s}
 	if s.shares() {
 		shared, err := s.job.share(ctx, s)
@@ -276,6 +282,7 @@ func (s *session) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.releaseReserved()
 	if s.snapshot != nil && !s.shares() {
 		s.snapshot.close(nil)
 	}
