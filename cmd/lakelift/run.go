@@ -21,13 +21,19 @@ type runCommand struct {
 	Mode   loader.Mode `placeholder:"MODE" help:"incremental (the default), full or staging."`
 	Reset  []string    `placeholder:"S.O" help:"Load these objects afresh, even if they are protected from a full load."`
 	Atomic bool        `help:"Commit every object or none."`
-	DryRun bool        `help:"Change nothing: check columns and scripts, and print the order and each kind of load."`
+	DryRun bool        `xor:"follow" help:"Change nothing: check columns and scripts, and print the order and each kind of load."`
+
+	Follow bool          `xor:"follow" help:"Keep going: follow the tables that have cdc or a topic, and their views, until interrupted."`
+	Every  time.Duration `placeholder:"1s" help:"How often --follow commits."`
 }
 
 func (c *runCommand) Run(ctx context.Context) error {
 	adjust := func(plan *loader.LoadPlan) {
 		plan.Mode, plan.Reset, plan.DryRun = c.Mode, c.Reset, c.DryRun
 		plan.Atomic = plan.Atomic || c.Atomic
+	}
+	if c.Every != 0 && !c.Follow {
+		return usageError{errors.New("--every goes with --follow; for other tables, write a schedule")}
 	}
 	if c.DryRun {
 		return c.reading(ctx, adjust, func(plan loader.LoadPlan) error {
@@ -36,6 +42,9 @@ func (c *runCommand) Run(ctx context.Context) error {
 		})
 	}
 	return c.with(ctx, adjust, func(plan loader.LoadPlan) error {
+		if c.Follow {
+			return c.follow(ctx, plan)
+		}
 		progress := newProgress(os.Stderr)
 		plan.Progress = progress.show
 		report, err := loader.Run(ctx, plan)

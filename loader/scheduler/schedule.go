@@ -38,9 +38,9 @@ type Schedule struct {
 	// Mode is the kind of load. Empty means incremental.
 	Mode loader.Mode `yaml:"mode"`
 
-	// Continuous loads files as they arrive: the incremental file tables of
-	// Schemas, and any Objects. Every is how often it looks, by default each five
-	// seconds. A look that finds nothing leaves no job on record.
+	// Continuous loads rows as they arrive: the tables of Schemas that read new
+	// files, a log or a topic, and any Objects. Every is how often it looks, by
+	// default each five seconds. A look that finds nothing leaves no job on record.
 	Continuous bool `yaml:"continuous"`
 
 	// Cleanup runs [loader.Cleanup] in place of a load.
@@ -90,8 +90,8 @@ func (s Schedule) checkWork(schemas []schema.Schema) error {
 			return fmt.Errorf("write the object %q as schema.object", name)
 		}
 	}
-	if s.Continuous && len(s.fileTables(schemas)) == 0 {
-		return errors.New("continuous is for tables of files with incremental: true, and it includes none")
+	if s.Continuous && len(s.tablesOf(schemas, arrives)) == 0 {
+		return errors.New("continuous is for tables with cdc, a topic, or files and incremental: true, and it includes none")
 	}
 	return nil
 }
@@ -100,7 +100,7 @@ func (s Schedule) checkWork(schemas []schema.Schema) error {
 func (s Schedule) Plan(plan loader.LoadPlan) loader.LoadPlan {
 	plan.Mode, plan.Only, plan.Reset, plan.DryRun = s.Mode, slices.Concat(s.Schemas, s.Objects), nil, false
 	if s.Continuous {
-		plan.Only, plan.Job.Quiet = slices.Concat(s.fileTables(plan.Schemas), s.Objects), true
+		plan.Only, plan.Job.Quiet = slices.Concat(s.tablesOf(plan.Schemas, arrives), s.Objects), true
 	}
 	return plan
 }
@@ -113,9 +113,14 @@ func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
-// fileTables names the schedule's tables that read each file once.
-func (s Schedule) fileTables(schemas []schema.Schema) (names []string) {
-	other := func(d schema.Dataset) bool { return d.Files == "" || !d.IsIncremental() }
+func readsNewFiles(d schema.Dataset) bool { return d.Files != "" && d.IsIncremental() }
+
+// arrives reports whether a continuous schedule can load the dataset.
+func arrives(d schema.Dataset) bool { return d.IsStream() || readsNewFiles(d) }
+
+// tablesOf names the schedule's tables whose datasets are all of a kind.
+func (s Schedule) tablesOf(schemas []schema.Schema, kind func(schema.Dataset) bool) (names []string) {
+	other := func(d schema.Dataset) bool { return !kind(d) }
 	for _, sc := range schemas {
 		for _, table := range sc.Tables {
 			if s.includes(sc.Name, table.Name) && !slices.ContainsFunc(table.Datasets, other) {

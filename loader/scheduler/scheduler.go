@@ -164,11 +164,10 @@ func (c *clock) load(ctx context.Context, firing storage.Firing) (wait time.Dura
 	if c.behind = false; !c.Continuous || errors.Is(err, storage.ErrFired) {
 		return 0, err
 	}
+	loaded := func(name string) bool { return report != nil && report.Object(name).Status == loader.Loaded }
 	// A load may leave files to the next, so one that found any is followed at once.
-	c.behind = report != nil && slices.ContainsFunc(c.fileTables(plan.Schemas), func(name string) bool {
-		return report.Object(name).Status == loader.Loaded
-	})
-	if err == nil || c.behind {
+	c.behind = slices.ContainsFunc(c.tablesOf(plan.Schemas, readsNewFiles), loaded)
+	if err == nil || slices.ContainsFunc(c.tablesOf(plan.Schemas, arrives), loaded) {
 		c.failures = 0
 		return 0, err
 	}

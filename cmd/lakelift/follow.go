@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// follow runs until it is interrupted. It gives up only if its first job can load
+// nothing, which is more likely a wrong setting than a passing fault.
+func (c *runCommand) follow(ctx context.Context, plan loader.LoadPlan) error {
+	first := true
+	for report, err := range loader.Follow(ctx, plan, c.Every) {
+		var printErr error
+		switch {
+		case report == nil:
+		case c.JSON:
+			printErr = json.NewEncoder(os.Stdout).Encode(report)
+		case first:
+			printErr = c.print(report, describeReport)
+		default:
+			printErr = printCommits(report)
+		}
+		if printErr != nil || first && (report == nil || report.Status == storage.JobFailed || report.Status == storage.JobInterrupted) {
+			return errors.Join(err, printErr)
+		}
+		if first = false; err != nil {
+			printError(err)
+		}
+	}
+	return nil
+}
+
+// printCommits prints a line for each object that got a new version.
+func printCommits(report *loader.Report) error {
+	at := report.Started.Add(report.Duration).Format(time.DateTime)
+	for _, o := range report.Objects {
+		if o.Status != loader.Loaded {
+			continue
+		}
+		line := fmt.Sprintf("%s  %s  version %d: %s inserted, %s updated, %s deleted",
+			at, o.Object, o.Version, humanize.Comma(o.Inserted), humanize.Comma(o.Updated), humanize.Comma(o.Deleted))
+		for _, remark := range remarks(o) {
+			line += "; " + printable(remark)
+		}
+		if _, err := fmt.Println(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
