@@ -16,7 +16,7 @@ func (c *compaction) rewrite(ctx context.Context) (Result, error) {
 	var rewritten atomic.Int64
 	err := c.parallel(ctx, len(files), func(ctx context.Context, _, job int) (err error) {
 		f := files[job]
-		if lost := f.out.count(); 0 < lost && lost < f.File.Rows {
+		if c.rewrites(f) {
 			rewritten.Add(1)
 		}
 		if f.Role != stored {
@@ -30,6 +30,15 @@ func (c *compaction) rewrite(ctx context.Context) (Result, error) {
 	result.Rewritten = int(rewritten.Load())
 	result.Files = slices.DeleteFunc(remaining, func(f storage.File) bool { return f.Rows == 0 })
 	return result, err
+}
+
+// rewrites reports whether a file is written again. Only a stored one can have a vector instead.
+func (c *compaction) rewrites(f *file) bool {
+	lost := f.out.count()
+	if f.Role == stored {
+		return c.draft.Rewrites(f.File, lost)
+	}
+	return 0 < lost && lost < f.File.Rows
 }
 
 func (c *compaction) count() Result {

@@ -84,11 +84,7 @@ func (b *build) snapshot(ctx context.Context, n *node) (*storage.Snapshot, error
 // stamp returns a hash of which files a stored node has.
 func (b *build) stamp(n *node, s *storage.Snapshot) string {
 	stamp, _ := b.stamps.once(n, func() (string, error) { // it cannot fail
-		paths := []string{n.Name}
-		for _, file := range s.Files {
-			paths = append(paths, file.Path)
-		}
-		return digestOf(paths...), nil
+		return digestOf(append(idsOf(s.Files), n.Name)...), nil
 	})
 	return stamp
 }

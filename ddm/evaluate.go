@@ -10,11 +10,8 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/apache/arrow/go/v15/arrow"
-
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/delta"
-	"github.com/lakelift/lakelift/internal/parquetio"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -65,12 +62,14 @@ func (w *layerBuild) evaluate(ctx context.Context, set *storage.DDMSet, l *Layer
 	values := pullRows(readAnswer(answer, columns))
 	defer values.stop()
 	for _, file := range files {
-		like := path.Join("ddm/schemas", w.node.schema, w.node.object, digestOf(l.Digest, file.Path)+".parquet")
-		name, err := w.create(ctx, set, like, func(out io.Writer) error { return copyRows(out, columns, values, file.Rows) })
+		like := path.Join("ddm/schemas", w.node.schema, w.node.object, digestOf(l.Digest, file.ID())+".parquet")
+		name, err := w.create(ctx, set, like, func(out io.Writer) error {
+			return writeFormulas(ctx, out, w.below.Snapshot, file, columns, func(to *formulaWriter) error { return copyRows(to, values, file.Rows) })
+		})
 		if err != nil {
 			return fmt.Errorf("store formulas: %w", err)
 		}
-		l.Files[file.Path] = name
+		l.Files[file.ID()] = name
 	}
 	if _, err := values.upTo(1); err == nil {
 		return errors.New("the formulas have more rows than the table")
@@ -114,22 +113,17 @@ func (b *build) create(ctx context.Context, set *storage.DDMSet, like string, wr
 	return name, out.Close()
 }
 
-// copyRows writes the next n rows as Parquet.
-func copyRows(out io.Writer, columns *arrow.Schema, from *rowPuller, n int64) error {
-	w, err := parquetio.NewWriter(out, columns)
-	if err != nil {
-		return err
-	}
+// copyRows writes the next n rows.
+func copyRows(w *formulaWriter, from *rowPuller, n int64) error {
 	for n > 0 {
 		rows, err := from.upTo(n)
 		if err != nil {
 			return err
 		}
-		if err := w.Write(rows); err != nil {
+		if err := w.write(rows); err != nil {
 			return err
 		}
 		n -= rows.NumRows()
 	}
-	_, err = w.Close()
-	return err
+	return nil
 }

@@ -28,7 +28,7 @@ type Extended struct {
 	Formulas *arrow.Schema
 
 	set   *storage.DDMSet
-	files map[string]string // of the formulas, by the path of the table's file
+	files map[string]string // of the formulas, as in a Layer
 }
 
 // Extend adds the entry's formulas to a snapshot of its version. The entry is
@@ -92,7 +92,12 @@ func (x Extended) Read(ctx context.Context, want *arrow.Schema, rows ...storage.
 	}
 	formulas := func(yield func(arrow.Record, error) bool) {
 		for _, some := range rows {
-			for rec, err := range x.set.Read(ctx, x.files[some.File.Path], arrow.NewSchema(computed, nil), some) {
+			physical, err := x.Snapshot.Physical(ctx, some)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for rec, err := range x.set.Read(ctx, x.files[formulaKey(x.files, some.File)], arrow.NewSchema(computed, nil), physical) {
 				if !yield(rec, err) || err != nil {
 					return
 				}
@@ -181,10 +186,14 @@ func Reaches(engine connector.Engine, location string) bool {
 
 // Input describes rows to an engine, but for their name. It copies into the
 // folder dir the files that the engine cannot reach.
-func (x Extended) Input(ctx context.Context, engine connector.Engine, dir string, rows ...storage.FileRows) (_ connector.Input, err error) {
+func (x Extended) Input(ctx context.Context, engine connector.Engine, dir string, rows ...storage.FileRows) (connector.Input, error) {
 	input := connector.Input{Columns: x.Snapshot.Schema(), Formulas: x.Formulas}
 	for _, some := range rows {
-		file := connector.InputFile{Location: x.Snapshot.FileLocation(some.File), Rows: some.File.Rows, Deleted: some.Omitted}
+		physical, err := x.Snapshot.Physical(ctx, some)
+		if err != nil {
+			return input, err
+		}
+		file := connector.InputFile{Location: x.Snapshot.FileLocation(some.File), Rows: physical.File.Rows, Deleted: physical.Omitted}
 		if !Reaches(engine, file.Location) {
 			if file.Location, err = stageCopy(dir, func(w io.Writer) error { return x.Snapshot.Copy(ctx, w, some.File) }); err != nil {
 				return input, err
@@ -204,7 +213,7 @@ func (x Extended) Input(ctx context.Context, engine connector.Engine, dir string
 }
 
 func (x Extended) formulaFile(ctx context.Context, engine connector.Engine, dir string, of storage.File) (string, error) {
-	name, known := x.files[of.Path]
+	name, known := x.files[formulaKey(x.files, of)]
 	if !known {
 		return "", fmt.Errorf("%s: no formulas were computed for %s", x.Snapshot.Version.Object, of.Path)
 	}

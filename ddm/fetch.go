@@ -16,7 +16,6 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
-	"github.com/lakelift/lakelift/internal/parquetio"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -117,7 +116,11 @@ func (w *layerBuild) input(ctx context.Context, dir string, files []storage.File
 		}
 	}
 	for i, file := range files {
-		input.Files[i].FormulaFile, err = stageCopy(dir, func(out io.Writer) error { return w.writeSide(ctx, out, file, parents) })
+		input.Files[i].FormulaFile, err = stageCopy(dir, func(out io.Writer) error {
+			return writeFormulas(ctx, out, w.below.Snapshot, file, w.sideColumns(), func(side *formulaWriter) error {
+				return w.writeSide(ctx, side, file, parents)
+			})
+		})
 		if err != nil {
 			return input, err
 		}
@@ -125,12 +128,8 @@ func (w *layerBuild) input(ctx context.Context, dir string, files []storage.File
 	return input, nil
 }
 
-func (w *layerBuild) writeSide(ctx context.Context, out io.Writer, file storage.File, parents []*fetched) error {
+func (w *layerBuild) writeSide(ctx context.Context, side *formulaWriter, file storage.File, parents []*fetched) error {
 	columns := w.sideColumns()
-	side, err := parquetio.NewWriter(out, columns)
-	if err != nil {
-		return err
-	}
 	for rows, err := range w.formulasBelow(ctx, file) {
 		if err != nil {
 			return err
@@ -139,12 +138,11 @@ func (w *layerBuild) writeSide(ctx context.Context, out io.Writer, file storage.
 		for _, parent := range parents {
 			arrays = append(arrays, parent.next(rows.NumRows())...)
 		}
-		if err := side.Write(array.NewRecord(columns, arrays, rows.NumRows())); err != nil {
+		if err := side.write(array.NewRecord(columns, arrays, rows.NumRows())); err != nil {
 			return err
 		}
 	}
-	_, err = side.Close()
-	return err
+	return nil
 }
 
 // formulasBelow yields a file's rows with the formulas of earlier stages, if there are any.
@@ -202,12 +200,12 @@ func (w *layerBuild) followPath(ctx context.Context, path []*link, files []stora
 			return nil, err
 		}
 		if hop == 0 {
-			if rows, err = w.readParts(ctx, m, pathsOf(files)); err != nil {
+			if rows, err = w.readParts(ctx, m, idsOf(files)); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		parents, err := w.readParts(ctx, m, m.paths())
+		parents, err := w.readParts(ctx, m, m.ids())
 		if err != nil {
 			return nil, err
 		}
@@ -264,10 +262,10 @@ func countRows(files []storage.File) (n int64) {
 	return n
 }
 
-func pathsOf(files []storage.File) []string {
-	paths := make([]string, len(files))
+func idsOf(files []storage.File) []string {
+	ids := make([]string, len(files))
 	for i, file := range files {
-		paths[i] = file.Path
+		ids[i] = file.ID()
 	}
-	return paths
+	return ids
 }

@@ -77,14 +77,14 @@ func (b *build) fillMap(ctx context.Context, j *boundJoin, m *JoinMap) error {
 	var olds []JoinMap
 	b.withShelf(func(s shelf) { olds = s.maps[m.Digest] })
 	files := j.child.Snapshot.Files
-	if at := slices.IndexFunc(olds, func(old JoinMap) bool { return slices.Equal(old.paths(), pathsOf(files)) }); at >= 0 {
+	if at := slices.IndexFunc(olds, func(old JoinMap) bool { return slices.Equal(old.ids(), idsOf(files)) }); at >= 0 {
 		m.File, m.Offset, m.Parts = olds[at].File, olds[at].Offset, olds[at].Parts
 		return nil
 	}
 	parents := make([]int32, countRows(files))
 	parts, rest := make([]*childPart, len(files)), parents
 	for i, file := range files {
-		parts[i] = &childPart{JoinPart: JoinPart{Path: file.Path, Rows: file.Rows}, file: file, parents: rest[:file.Rows]}
+		parts[i] = &childPart{JoinPart: JoinPart{ID: file.ID(), Rows: file.Rows}, file: file, parents: rest[:file.Rows]}
 		rest = rest[file.Rows:]
 	}
 	unmatched := parts
@@ -99,7 +99,7 @@ func (b *build) fillMap(ctx context.Context, j *boundJoin, m *JoinMap) error {
 	for _, part := range parts {
 		m.Parts = append(m.Parts, part.JoinPart)
 	}
-	like := path.Join("ddm/joins", j.link.child.schema, j.link.child.object, digestOf(append(m.paths(), m.Digest)...)+".arrow")
+	like := path.Join("ddm/joins", j.link.child.schema, j.link.child.object, digestOf(append(m.ids(), m.Digest)...)+".arrow")
 	m.File, err = b.create(ctx, set, like, func(out io.Writer) (err error) {
 		m.Offset, err = writeJoinMap(out, parents)
 		return err
@@ -126,7 +126,7 @@ func takeOver(ctx context.Context, set *storage.DDMSet, old JoinMap, parts []*ch
 	defer r.Close()
 	placed := old.placedParts()
 	for _, part := range parts {
-		if from, found := placed[part.Path]; !found {
+		if from, found := placed[part.ID]; !found {
 			others = append(others, part)
 		} else if part.JoinPart, err = from.JoinPart, from.read(r, part.parents); err != nil {
 			return nil, fmt.Errorf("%s: %w", set.Location(old.File), err)
@@ -136,7 +136,7 @@ func takeOver(ctx context.Context, set *storage.DDMSet, old JoinMap, parts []*ch
 }
 
 // readParts returns the parents of the rows of some of the child's files.
-func (b *build) readParts(ctx context.Context, m JoinMap, paths []string) (parents []int32, err error) {
+func (b *build) readParts(ctx context.Context, m JoinMap, ids []string) (parents []int32, err error) {
 	set, err := b.pin(ctx, false)
 	if err != nil {
 		return nil, err
@@ -147,8 +147,8 @@ func (b *build) readParts(ctx context.Context, m JoinMap, paths []string) (paren
 	}
 	defer r.Close()
 	placed := m.placedParts()
-	for _, name := range paths {
-		part, start := placed[name], len(parents)
+	for _, id := range ids {
+		part, start := placed[id], len(parents)
 		parents = slices.Grow(parents, int(part.Rows))[:start+int(part.Rows)]
 		if err := part.read(r, parents[start:]); err != nil {
 			return nil, fmt.Errorf("%s: %w", set.Location(m.File), err)
@@ -172,18 +172,18 @@ func (p placedPart) read(r io.ReaderAt, parents []int32) error {
 func (m JoinMap) placedParts() map[string]placedPart {
 	placed, offset := make(map[string]placedPart, len(m.Parts)), m.Offset
 	for _, part := range m.Parts {
-		placed[part.Path] = placedPart{part, offset}
+		placed[part.ID] = placedPart{part, offset}
 		offset += part.Rows * int64(arrow.Int32SizeBytes)
 	}
 	return placed
 }
 
-func (m JoinMap) paths() []string {
-	paths := make([]string, len(m.Parts))
+func (m JoinMap) ids() []string {
+	ids := make([]string, len(m.Parts))
 	for i, part := range m.Parts {
-		paths[i] = part.Path
+		ids[i] = part.ID
 	}
-	return paths
+	return ids
 }
 
 // writeJoinMap returns the offset of the values.

@@ -326,8 +326,9 @@ func (w *layerBuild) fill(ctx context.Context, l *Layer) error {
 	var missing []storage.File
 	w.withShelf(func(s shelf) {
 		for _, file := range w.below.Snapshot.Files {
-			if name, found := s.layers[l.Digest][file.Path]; found {
-				l.Files[file.Path] = name
+			key := formulaKey(s.layers[l.Digest], file)
+			if name, found := s.layers[l.Digest][key]; found {
+				l.Files[key] = name
 			} else {
 				missing = append(missing, file)
 			}

@@ -14,7 +14,7 @@ import (
 // filters and join maps that belong to exactly those. It is the Manifest of a
 // [storage.DDMSet].
 //
-// A table's rows are numbered from zero through the files of its version, in the
+// A table's live rows are numbered from zero through the files of its version, in the
 // order of [storage.Snapshot].Files.
 type Manifest struct {
 	// Definitions are the newest that a job has declared, by name. One has no
@@ -131,7 +131,8 @@ type Layer struct {
 	// Columns are their names and types, as a Delta schema.
 	Columns string `json:"columns"`
 
-	// Files holds each file's name by the Path of the table's file.
+	// Files holds each file's name by the ID that the table's file had when it
+	// was computed. The rows that were dead by then are NULL.
 	Files map[string]string `json:"files"`
 }
 
@@ -161,7 +162,7 @@ type JoinMap struct {
 // JoinPart counts the rows of one of a child's files, and those of them that
 // match no parent, or several.
 type JoinPart struct {
-	Path      string `json:"path"`
+	ID        string `json:"id"`
 	Rows      int64  `json:"rows"`
 	Orphans   int64  `json:"orphans,omitempty"`
 	Ambiguous int64  `json:"ambiguous,omitempty"`

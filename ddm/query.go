@@ -237,8 +237,10 @@ func (s *Snapshot) visibleInput(ctx context.Context, e *Entry, dir string) (inpu
 	var first int64
 	for i, file := range v.Snapshot.Files {
 		if seen.blanksWithin(first, first+file.Rows) {
-			input.Files[i].FormulaFile, err = stageParquet(dir, v.Formulas, func(w *parquetio.Writer) error {
-				return v.writeBlanked(ctx, w, file, first, seen)
+			input.Files[i].FormulaFile, err = stageCopy(dir, func(out io.Writer) error {
+				return writeFormulas(ctx, out, v.Snapshot, file, v.Formulas, func(w *formulaWriter) error {
+					return v.writeBlanked(ctx, w, file, first, seen)
+				})
 			})
 			if err != nil {
 				return input, err
@@ -260,7 +262,7 @@ func (s sight) blanksWithin(first, end int64) bool {
 
 // writeBlanked copies the formulas of the file that starts at a row, with NULL
 // in place of what may not be seen.
-func (v *tableVersion) writeBlanked(ctx context.Context, w *parquetio.Writer, file storage.File, first int64, seen sight) error {
+func (v *tableVersion) writeBlanked(ctx context.Context, w *formulaWriter, file storage.File, first int64, seen sight) error {
 	for rec, err := range v.Read(ctx, v.Formulas, storage.FileRows{File: file}) {
 		if err != nil {
 			return err
@@ -276,7 +278,7 @@ func (v *tableVersion) writeBlanked(ctx context.Context, w *parquetio.Writer, fi
 			}
 			arrays[i] = batch.TakeArray(rec.Column(i), rows)
 		}
-		if err := w.Write(array.NewRecord(v.Formulas, arrays, rec.NumRows())); err != nil {
+		if err := w.write(array.NewRecord(v.Formulas, arrays, rec.NumRows())); err != nil {
 			return err
 		}
 		first += rec.NumRows()

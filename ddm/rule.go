@@ -110,7 +110,7 @@ func (g *generation) judge(ctx context.Context, v *tableVersion, q connector.Que
 	if err := g.store.run(ctx, q, answer); err != nil {
 		return nil, g.store.withoutValues(ctx, q, err)
 	}
-	passing, err := answer.rowNumbers(v.Snapshot.Files)
+	passing, err := answer.rowNumbers(ctx, v.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -132,24 +132,27 @@ func (s *Store) withoutValues(ctx context.Context, q connector.Query, err error)
 	return errRuleFailed
 }
 
-// rowNumbers reads an answer whose rows are a file's index and a position in it.
-func (a *Answer) rowNumbers(files []storage.File) (*roaring.Bitmap, error) {
-	firsts := make([]int64, len(files)+1)
-	for i, file := range files {
-		firsts[i+1] = firsts[i] + file.Rows
-	}
-	rows := roaring.New()
-	var numbers []uint32
+// rowNumbers reads an answer whose rows are the index of one of a snapshot's
+// files and a place in it.
+func (a *Answer) rowNumbers(ctx context.Context, s *storage.Snapshot) (*roaring.Bitmap, error) {
+	places := make([]roaring.Bitmap, len(s.Files))
 	for rec, err := range a.Batches() {
 		if err != nil {
 			return nil, err
 		}
-		numbers = numbers[:0]
-		positions := rec.Column(1).(*array.Int64).Int64Values()
+		found := rec.Column(1).(*array.Int64).Int64Values()
 		for i, file := range rec.Column(0).(*array.Int64).Int64Values() {
-			numbers = append(numbers, uint32(firsts[file]+positions[i]))
+			places[file].Add(uint32(found[i]))
 		}
-		rows.AddMany(numbers)
+	}
+	rows, first := roaring.New(), int64(0)
+	for i, file := range s.Files {
+		positions, err := s.Positions(ctx, file, &places[i])
+		if err != nil {
+			return nil, err
+		}
+		rows.Or(roaring.AddOffset64(positions, first))
+		first += file.Rows
 	}
 	return rows, nil
 }

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,9 @@ func (l *load) difference(ctx context.Context, earlier, now *storage.Snapshot) (
 			unmatched.add(int(file.Value(row)), uint32(position.Value(row)))
 		}
 	}
-	return storage.Changes{Removed: unmatched.among(earlier.All(), 0), Added: unmatched.among(now.All(), len(earlier.All()))}, nil
+	removed, removedErr := unmatched.among(ctx, earlier, 0)
+	added, addedErr := unmatched.among(ctx, now, len(earlier.Files))
+	return storage.Changes{Removed: removed, Added: added}, errors.Join(removedErr, addedErr)
 }
 
 // comparedColumns leaves out those that describe a load and not a row.
@@ -81,7 +84,7 @@ func selectUnmatched(columns []string, oldFiles int) string {
 		fileColumn, rowColumn, strings.Join(equal, ", "), oldFiles)
 }
 
-// places holds positions of rows, by their file's index in some list.
+// places holds where an engine found rows, by their file's index in some list.
 type places map[int]*roaring.Bitmap
 
 func (p places) add(file int, row uint32) {
@@ -91,12 +94,17 @@ func (p places) add(file int, row uint32) {
 	p[file].Add(row)
 }
 
-// among returns the rows that are in files, the first of which has that index.
-func (p places) among(files []storage.FileRows, first int) (rows []storage.FileRows) {
-	for i, f := range files {
-		if positions := p[first+i]; positions != nil {
-			rows = append(rows, storage.Only(f.File, positions))
+// among returns the rows that are in a snapshot's files, the first of which has that index.
+func (p places) among(ctx context.Context, s *storage.Snapshot, first int) (rows []storage.FileRows, err error) {
+	for i, file := range s.Files {
+		if p[first+i] == nil {
+			continue
 		}
+		positions, err := s.Positions(ctx, file, p[first+i])
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, storage.Only(file, positions))
 	}
-	return rows
+	return rows, nil
 }

@@ -126,7 +126,7 @@ func markOf(s *storage.Snapshot) inputMark {
 	}
 	var files []string
 	for _, f := range s.Files {
-		files = append(files, fmt.Sprint(f.Path, f.Bytes, f.Modified.UnixNano()))
+		files = append(files, fmt.Sprint(f.ID(), f.Bytes, f.Modified.UnixNano()))
 	}
 	slices.Sort(files)
 	return inputMark{Stamp: hash(append(files, s.Location(), s.Schema().String()))}

@@ -135,7 +135,7 @@ func (s *objects) addStored(o *object) {
 	past := func(kind Kind, suffix string) {
 		s.add(&object{schema: o.schema, kind: kind, of: o.name, table: schema.Table{
 			Name: o.table.Name + suffix, Datasets: []schema.Dataset{{Incremental: true}},
-			Append: true, DisableFullLoad: true, Group: o.table.Group, OnFailure: o.table.OnFailure,
+			Append: true, DisableFullLoad: true, Group: o.table.Group, OnFailure: o.table.OnFailure, DeletionVectors: o.table.DeletionVectors,
 		}})
 	}
 	if o.table.History {

@@ -42,6 +42,7 @@ func (l *load) settleShape(ctx context.Context) error {
 	}
 	l.shape = annotated(columns, l.object.table)
 	l.shape.Key, l.definition.Mark = l.key(), l.column(l.object.table.MarkDeleted)
+	l.shape.SetDeletionVectors(l.object.table.DeletionVectors)
 	for _, level := range l.partitions() {
 		l.shape.PartitionColumns = append(l.shape.PartitionColumns, l.column(level.Name()))
 	}
