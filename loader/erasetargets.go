@@ -1,0 +1,127 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// target is an object that an erase treats.
+type target struct {
+	name      string
+	treatment Treatment
+}
+
+// targets returns the erased object, and then all that is computed from it, each
+// after its inputs. The lake knows what was read, by any plan, and this plan how
+// to compute it again.
+func (e *eraser) targets(ctx context.Context) ([]target, error) {
+	readers, err := e.lake.ObjectsWithState(ctx, ddm.InputsScope, strings.ToLower(e.object))
+	if err != nil {
+		return nil, err
+	}
+	defer e.builder().Close()
+	if err := e.order(ctx); err != nil {
+		return nil, err
+	}
+	targets := []target{{e.object, Filtered}}
+	for _, name := range readers {
+		if o := e.objects.find(name); o == nil || !o.stored() {
+			if targets, err = e.addStranger(ctx, targets, name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, l := range e.loads {
+		if !l.object.stored() || l.object.is(e.object) {
+			continue
+		}
+		if slices.Contains(readers, strings.ToLower(l.object.name)) {
+			if targets, err = e.addReader(ctx, targets, l); err != nil {
+				return nil, err
+			}
+		} else if _, err := e.lake.Latest(ctx, l.object.name); errors.Is(err, storage.ErrNotFound) && l.object.kind != KindTable {
+			targets = append(targets, target{l.object.name, Unaltered}) // a job that died may have left a draft
+		}
+	}
+	return targets, nil
+}
+
+// stillReads reports whether an object's latest version is computed from the erased one.
+func (e *eraser) stillReads(ctx context.Context, name string) (bool, error) {
+	inputs, err := e.lake.State(ctx, name, ddm.InputsScope)
+	return inputs[strings.ToLower(e.object)] != "", err
+}
+
+func (e *eraser) isOwnPast(name string) bool {
+	return strings.EqualFold(name, e.object+schema.HistorySuffix) || strings.EqualFold(name, e.object+schema.SnapshotsSuffix)
+}
+
+// addStranger adds a dependent that the plan does not have.
+func (e *eraser) addStranger(ctx context.Context, targets []target, name string) ([]target, error) {
+	reads, readsErr := e.stillReads(ctx, name)
+	latest, err := e.lake.Latest(ctx, name)
+	switch {
+	case readsErr != nil || err != nil:
+		return nil, errors.Join(readsErr, err)
+	case !reads:
+		return append(targets, target{latest.Object, Unaltered}), nil
+	case e.isOwnPast(name) && len((&load{shape: latest.Shape}).columns(e.set.Columns)) == len(e.set.Columns):
+		return append(targets, target{latest.Object, Filtered}), nil
+	}
+	e.unreached("%s: it is computed from %s, and is not in this plan; erase again with its plan, or drop it", latest.Object, e.object)
+	return targets, nil
+}
+
+// addReader adds a dependent that the plan has.
+func (e *eraser) addReader(ctx context.Context, targets []target, l *load) ([]target, error) {
+	o := l.object
+	reads, err := e.stillReads(ctx, o.name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !reads:
+		return append(targets, target{o.name, Unaltered}), nil
+	case o.keepsPast() && (strings.EqualFold(o.of, e.object) || e.carriesKeys(ctx, o.of)):
+		return append(targets, target{o.name, Filtered}), nil
+	case o.keepsPast():
+		e.unreached("%s: it keeps earlier rows of %s, which does not carry %s; erase from it by its own columns, or reset it and erase again",
+			o.name, o.of, tuple(e.set.Columns))
+		return append(targets, target{o.name, Unaltered}), nil
+	case l.inCycle || slices.ContainsFunc(l.fullScript.inputs, func(ref reference) bool { return o.is(ref.object) }):
+		e.unreached("%s: it is computed from its own earlier rows; erase from it by its own columns, or drop it", o.name)
+	}
+	return append(targets, target{o.name, Recomputed}), nil
+}
+
+// carriesKeys reports whether a derived object has the erased columns under their
+// names, and takes each from nowhere else. A column that only shares a name may
+// mean other rows.
+func (e *eraser) carriesKeys(ctx context.Context, object string) bool {
+	if e.graph == nil {
+		graph, _ := Lineage(ctx, e.plan) // without one, nothing is known to carry them
+		e.graph = &graph
+	}
+	for _, column := range e.set.Columns {
+		edges, _ := e.graph.Upstream(object + "." + column)
+		from := object + "." + column
+		for _, edge := range edges {
+			if strings.EqualFold(from, e.object+"."+column) {
+				break
+			}
+			if !strings.EqualFold(edge.To, from) {
+				return false
+			}
+			from = edge.From
+		}
+		if !strings.EqualFold(from, e.object+"."+column) {
+			return false
+		}
+	}
+	return true
+}
