@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -79,7 +80,22 @@ func (l *Lease) ErasePast(ctx context.Context, object, job string) (Past, error)
 	pruneFolders(l.lake.store, r.Root, r.isPast)
 	past.Files, past.Bytes = 0, 0
 	past.count(doomed)
-	return past, nil
+	return past, syncFolders(l.lake.store, r.Root)
+}
+
+// syncFolders keeps a power cut from bringing back what was deleted below root,
+// where the store has folders.
+func syncFolders(store Store, root string) error {
+	dir := store.Location(root)
+	if !filepath.IsAbs(dir) {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			err = syncDir(name)
+		}
+		return ignoreMissing(err)
+	})
 }
 
 func (l *Lease) discardAll(ctx context.Context, object string) error {

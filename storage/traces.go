@@ -32,7 +32,7 @@ func (l *Lake) EraseDDM(ctx context.Context, objects []string) error {
 	if err != nil {
 		return err
 	}
-	return l.deleteAll(ctx, slices.DeleteFunc(found, func(entry StoreEntry) bool {
+	doomed := slices.DeleteFunc(found, func(entry StoreEntry) bool {
 		m := ddmName.FindStringSubmatch(entry.Name)
 		if m == nil {
 			return !strings.HasPrefix(entry.Name, "ddm/schemas/_images/")
@@ -41,7 +41,8 @@ func (l *Lake) EraseDDM(ctx context.Context, objects []string) error {
 			return strings.Contains(objectKey(entry.Name), "/"+strings.Replace(objectKey(object), ".", "/", 1)+"/")
 		})
 		return needed[entry.Name] || needed[m[1]] && !ofObject
-	}))
+	})
+	return errors.Join(l.deleteAll(ctx, doomed), syncFolders(l.store, "ddm"))
 }
 
 func (tx *transaction) forgetEarlierDDM(ctx context.Context) error {
