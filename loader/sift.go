@@ -11,11 +11,13 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/keyset"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -47,24 +49,67 @@ func (s *sieve) columns() (names []string) {
 	return names
 }
 
-// sift returns a batch without the erased rows, before any file has them.
-func (s *sieve) sift(rows arrow.Record, h *harvest) arrow.Record {
-	if s == nil {
-		return rows
-	}
+func (s *sieve) find(rows arrow.Record) *roaring.Bitmap {
 	erased := roaring.New()
 	for _, set := range s.sets {
 		set.Find(rows, erased.AddInt)
 	}
-	if erased.IsEmpty() {
-		return rows
+	return erased
+}
+
+// sift puts a batch without its erased rows, so that no file ever has them.
+func (s *sink) sift(role compaction.Role, rows arrow.Record) error {
+	if s.load.sieve == nil {
+		return s.put(role, rows)
 	}
-	h.count(erasedCount, int64(erased.GetCardinality()))
-	var others []int
-	for row := range roaring.Values(roaring.Flip(erased, 0, uint64(rows.NumRows()))) {
-		others = append(others, int(row))
+	erased, next := s.load.sieve.find(rows), 0
+	putUpTo := func(end int) error {
+		var others []int
+		for ; next < end; next++ {
+			if !erased.ContainsInt(next) {
+				others = append(others, next)
+			}
+		}
+		switch len(others) {
+		case 0:
+			return nil
+		case int(rows.NumRows()):
+			return s.put(role, rows)
+		}
+		return s.put(role, batch.Take(rows, others))
 	}
-	return batch.Take(rows, others)
+	for row := range roaring.Values(erased) {
+		if role == compaction.Rows {
+			s.Count(erasedCount, 1)
+		}
+		if key := s.displaced(role, rows, int(row)); key != nil {
+			if err := cmp.Or(putUpTo(int(row)), s.put(compaction.Deletes, key)); err != nil {
+				return err
+			}
+		}
+	}
+	return putUpTo(int(rows.NumRows()))
+}
+
+// displaced returns the key of a row that was erased by other columns, or nil. An
+// earlier row of that key had other values there, and must still give way.
+func (s *sink) displaced(role compaction.Role, rows arrow.Record, row int) arrow.Record {
+	var fields []arrow.Field
+	var columns []arrow.Array
+	for _, name := range s.conform.key {
+		at := laketype.Index(rows.Schema(), name)
+		if at < 0 {
+			return nil
+		}
+		fields, columns = append(fields, rows.Schema().Field(at)), append(columns, batch.TakeArray(rows.Column(at), []int{row}))
+	}
+	if len(fields) == 0 || role != compaction.Rows && role != compaction.Deletes {
+		return nil
+	}
+	if key := array.NewRecord(arrow.NewSchema(fields, nil), columns, 1); s.load.sieve.find(key).IsEmpty() {
+		return key
+	}
+	return nil
 }
 
 // passed notes files whose batches all went through sift.
