@@ -24,6 +24,10 @@ type Manifest struct {
 	// Entries are the stored objects and aliases, by name. An entry that could not
 	// be built stays as it was, and so do those that it is joined to.
 	Entries []Entry `json:"entries"`
+
+	// Erased is the number of the last set that followed an erase, or 0. No set
+	// before it is served any more.
+	Erased int64 `json:"erased,omitempty"`
 }
 
 // Definition is what a plan says about how an object is mapped and served. It

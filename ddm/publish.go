@@ -147,7 +147,12 @@ func (p *publication) run(ctx context.Context, names []string, begin func(string
 // dropped counts its versions anew.
 func (p *publication) stillThere(e Entry) bool {
 	v, stored := p.latest[strings.ToLower(e.Table)]
-	return stored && p.model.find(e.Name) != nil && (v.Number > e.Version || v.Number == e.Version && v.Job == e.Job)
+	return stored && p.model.find(e.Name) != nil && !p.erased(e) && (v.Number > e.Version || v.Number == e.Version && v.Job == e.Job)
+}
+
+// erased reports whether an erase has deleted an entry's version.
+func (p *publication) erased(e Entry) bool {
+	return e.Version < p.latest[strings.ToLower(e.Table)].Erased
 }
 
 // behind reports whether a stored object has a version that its entry lacks.
@@ -376,6 +381,9 @@ func (p *publication) dropDangling() {
 func (p *publication) commit(ctx context.Context) (err error) {
 	p.next.Entries = slices.Collect(maps.Values(p.entries))
 	sortEntries(p.next.Entries)
+	if p.next.Erased = p.old.Erased; slices.ContainsFunc(p.old.Entries, p.erased) {
+		p.next.Erased = p.after + 1
+	}
 	if sameJSON(&p.next, p.old) {
 		return nil
 	}

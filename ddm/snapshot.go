@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/sqltoken"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // Snapshot is the lake at one moment, as one caller may see it. Its tables,
@@ -60,6 +61,9 @@ func (s *Snapshot) Close() error {
 func (s *Snapshot) check() error {
 	if s.closed.Load() {
 		return ErrClosed
+	}
+	if !s.unfiltered && s.gen.set.Number < s.gen.store.erased.Load() {
+		return fmt.Errorf("the snapshot's versions were %w", storage.ErrErased)
 	}
 	return nil
 }

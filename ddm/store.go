@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lakelift/lakelift/connector"
@@ -64,6 +65,9 @@ type Store struct {
 
 	stop     context.CancelFunc
 	follower sync.WaitGroup
+
+	// erased is the [Manifest.Erased] of the newest set.
+	erased atomic.Int64
 
 	mu      sync.Mutex
 	current *generation // nil once closed
@@ -165,6 +169,7 @@ func (s *Store) openGeneration(ctx context.Context) (*generation, error) {
 	if err != nil {
 		return nil, errors.Join(err, set.Close())
 	}
+	s.erased.Store(manifest.Erased)
 	g := &generation{store: s, set: set, manifest: manifest, images: imageCache{folder: s.cache, keep: true}}
 	g.hidden.limit = 256
 	g.open = func(ctx context.Context, e *Entry) (*storage.Snapshot, error) {

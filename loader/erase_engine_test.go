@@ -226,9 +226,7 @@ func TestErasedKeyThatIsGeneratedStaysOut(t *testing.T) {
 	s.stopAfterExtraction()
 	s.run()
 	s.expect("email,n", "ann,1", "bob,2")
-	if found := slices.DeleteFunc(traces(t, s.store), func(name string) bool { return strings.HasPrefix(name, "catalog.db") }); len(found) > 0 {
-		t.Errorf("the marker is in %q", found)
-	}
+	s.expectNoTrace()
 }
 
 func TestEraseListsTheDependentsThatItCannotTreat(t *testing.T) {

@@ -245,7 +245,7 @@ func TestRowsErasedByAnotherColumnStillReplaceTheirKey(t *testing.T) {
 func TestEraseEmptiesBadRecordsAndListsWhatItCannotReach(t *testing.T) {
 	table, inbox := people, t.TempDir()
 	table.Columns = []schema.Column{{Name: "n", Type: "int"}}
-	table.Datasets = []schema.Dataset{{Source: "inbox", Files: "*.csv", Incremental: true, FileOptions: schema.FileOptions{OnBadRecord: schema.SetAside}}}
+	table.Datasets = []schema.Dataset{{Source: "inbox", Files: "*.csv", Incremental: true, FileOptions: schema.FileOptions{OnMalformed: schema.SetAsideMalformed}}}
 	s := newErasable(t, table)
 	source, err := files.Open(inbox)
 	must(t, err)

@@ -34,6 +34,10 @@ func (e *eraser) filter(ctx context.Context, lease *storage.Lease, run *ObjectRu
 	if err != nil {
 		return err
 	}
+	// A row that was dead already may have one of the keys too.
+	if err := draft.Purge(ctx); err != nil {
+		return err
+	}
 	if err := e.filterState(ctx, draft, run.Object); err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ type load struct {
 
 	// yields hold what each dataset brought, in source order.
 	yields []*yield
+	sieve  *sieve
 
 	badRecords struct {
 		sync.Mutex
@@ -74,6 +75,9 @@ var (
 // prepare builds the object's next version. Its transaction commits it, alone or
 // with others.
 func (l *load) prepare(ctx context.Context) error {
+	if err := l.readErased(ctx); err != nil {
+		return err
+	}
 	if l.job.plan.Mode == Staging {
 		return l.fromStaging(ctx)
 	}
@@ -94,6 +98,9 @@ func (l *load) fromSources(ctx context.Context) error {
 // compact makes the version from the yields.
 func (l *load) compact(ctx context.Context) error {
 	if err := l.reshape(ctx); err != nil {
+		return err
+	}
+	if err := l.siftShaped(ctx); err != nil {
 		return err
 	}
 	if err := l.screen(ctx); err != nil {
@@ -131,6 +138,9 @@ func (l *load) produce(ctx context.Context) error {
 	}
 	l.track.enter(Extraction)
 	if err := l.extract(ctx, func(d string) connector.Source { return l.job.sources[d] }); err != nil {
+		return err
+	}
+	if err := l.siftFiles(ctx); err != nil || l.unsifted() {
 		return err
 	}
 	return l.sealExtraction(ctx)
@@ -204,7 +214,7 @@ func (l *load) endDrafts(ctx context.Context) {
 	wrong := slices.ContainsFunc([]error{ErrCheck, ErrNeedsFullLoad, compaction.ErrNullKey, errStagingDamaged}, func(err error) bool { return errors.Is(l.err, err) })
 	for _, d := range l.drafts() {
 		switch {
-		case wrong:
+		case wrong || l.unsifted():
 			d.Discard(ctx)
 		case ctx.Err() != nil || connector.IsTransient(l.err) || errors.Is(l.err, connector.ErrRestart):
 			d.Abandon(ctx)

@@ -66,7 +66,7 @@ func (s *sink) SetAside(record connector.BadRecord) error {
 		s.bad, s.err = s.load.newBadRecordWriter(s.ctx)
 	}
 	if s.err == nil {
-		s.err = s.bad.write(s.ctx, record)
+		s.err = s.bad.write(s.ctx, s.load.sieve.withhold(record))
 	}
 	return s.err
 }
@@ -93,6 +93,10 @@ func (s *sink) write(batch connector.Batch) error {
 			return err
 		}
 	}
+	return s.sift(role, rows)
+}
+
+func (s *sink) put(role compaction.Role, rows arrow.Record) error {
 	out, err := s.stream(role, rows.Schema())
 	if err != nil {
 		return err
@@ -160,6 +164,7 @@ func (s *stream) place(position, rows int64) {
 
 func (s *sink) closeStream(st *stream) error {
 	files, err := st.writer.Close()
+	s.load.sieve.passed(files)
 	var absent []string
 	if st.role == compaction.Rows {
 		absent = slices.DeleteFunc(fieldNames(s.yield.columns), st.columns.HasField)

@@ -107,7 +107,7 @@ func (l *Lease) applied(ctx context.Context, tx *transaction, commits []commit) 
 func (d *Draft) Changed() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.record.Full || len(d.arrived) > 0 || len(d.moves) > 0 || !d.shape.equal(d.base.Shape)
+	return d.record.Full || d.erases || len(d.arrived) > 0 || len(d.moves) > 0 || !d.shape.equal(d.base.Shape)
 }
 
 // Version returns the version that a committed draft became.
@@ -176,9 +176,12 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 	}
 	if base := d.base; base != nil {
 		r.Object, r.TableID, r.Created, r.Protocol, r.Previous = base.Object, base.TableID, base.Created, base.Protocol, base.Number
-		r.StateAdvanced = d.record.Revision != base.Revision
+		r.StateAdvanced, r.Erased = d.record.Revision != base.Revision, base.Erased
 		r.Reshaped = !d.shape.equal(base.Shape)
 		r.ColumnsAdded = !r.Full && d.shape.Schema.NumFields() > base.Shape.Schema.NumFields() || r.Restored != nil && r.Reshaped
+	}
+	if d.erases {
+		r.Erased = r.Number
 	}
 	if d.foreign != nil {
 		r.Overruled, r.Protocol, r.Reshaped = &d.foreign.files, d.foreign.protocol, true

@@ -11,14 +11,14 @@ import (
 func (s *DDMSet) Table(ctx context.Context, object string, number int64, job string) (*Snapshot, error) {
 	record, err := version(ctx, s.lake.catalog.statements, object, number)
 	if err != nil {
-		return nil, err
+		return nil, s.lake.orErased(ctx, object, number, err)
 	}
 	files, err := liveFiles(ctx, s.lake.catalog.statements, record)
 	if err != nil {
 		return nil, err
 	}
 	if record.Job != job || len(files) != record.Files {
-		return nil, fmt.Errorf("%s was dropped, so its version %d is %w", object, number, ErrNotFound)
+		return nil, s.lake.orErased(ctx, object, number, fmt.Errorf("%s was dropped, so its version %d is %w", object, number, ErrNotFound))
 	}
 	return &Snapshot{
 		Version: record.Version, Files: files,

@@ -58,6 +58,7 @@ type Draft struct {
 	attempt     string
 	rivals      []draftRecord // sealed drafts of earlier jobs, which this one may supersede
 	restored    *int64        // the version that it brings back
+	erases      bool          // all versions before it are to go
 	interrupted bool
 	committed   bool
 	version     Version

@@ -113,6 +113,9 @@ func (l *Lease) commitErase(ctx context.Context, object, job string) (*versionRe
 	}
 	defer d.Discard(ctx)
 	d.erases = true
+	if err := d.Purge(ctx); err != nil {
+		return nil, err
+	}
 	if err := l.Commit(ctx, d); err != nil {
 		return nil, err
 	}
@@ -141,7 +144,7 @@ func (l *Lake) besides(ctx context.Context, r *versionRecord, start int64) (doom
 		inLog := strings.HasPrefix(name, delta.LogDir+"/") || strings.HasPrefix(name, stateDir+"/")
 		switch {
 		case kept[name], inLog && numberOf(name) >= start:
-		case inLog, dataName.MatchString(name), tempName.MatchString(name):
+		case inLog, draftOf(name) != "", tempName.MatchString(name):
 			doomed = append(doomed, found.files[name])
 		default:
 			foreign = append(foreign, l.store.Location(found.files[name].Name))

@@ -96,9 +96,12 @@ func (l *Lake) logEntry(ctx context.Context, r *versionRecord) (delta.Entry, err
 		Add: deltaFiles(added), Remove: deltaFiles(removed),
 		Info: map[string]json.RawMessage{provenanceKey: info},
 	}
-	if r.Restored != nil {
+	switch {
+	case r.Restored != nil:
 		entry.Operation = "RESTORE"
-	} else if !r.Full && len(removed) > 0 {
+	case r.Erased > 0 && r.Erased == r.Number:
+		entry.Operation = "ERASE"
+	case !r.Full && len(removed) > 0:
 		entry.Operation = "MERGE"
 	}
 	entry.Restate = deltaFiles(except(live, added))

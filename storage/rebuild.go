@@ -45,6 +45,9 @@ func (l *Lake) rebuildCatalog(ctx context.Context) error {
 			return fmt.Errorf("%s: %w; move that folder out of the lake to rebuild the rest", l.store.Location(root), err)
 		}
 	}
+	if err := l.recoverErased(ctx); err != nil {
+		return err
+	}
 	data, err := json.Marshal(ours)
 	if err != nil {
 		return err

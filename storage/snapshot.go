@@ -66,7 +66,7 @@ func (l *Lake) snapshot(ctx context.Context, object string, number int64) (*Snap
 			holder, objectKey(object), record.Number, pinTerm.Milliseconds())
 	})
 	if err != nil {
-		return nil, err
+		return nil, l.orErased(ctx, object, number, err)
 	}
 	s := &Snapshot{Version: record.Version, lake: l, root: record.Root, table: record.TableID, close: l.keepPinned(ctx, holder)}
 	if s.Files, err = liveFiles(ctx, l.catalog.statements, record); err != nil {
@@ -107,7 +107,8 @@ func (s *Snapshot) FileLocation(file File) string {
 
 // Open opens one of its files.
 func (s *Snapshot) Open(ctx context.Context, file File) (*FileReader, error) {
-	return s.lake.openFile(ctx, s.root, file)
+	r, err := s.lake.openFile(ctx, s.root, file)
+	return r, s.orErased(ctx, err)
 }
 
 // Copy writes the bytes of one of its files to w. Those hold its dead rows too:
@@ -115,7 +116,7 @@ func (s *Snapshot) Open(ctx context.Context, file File) (*FileReader, error) {
 func (s *Snapshot) Copy(ctx context.Context, w io.Writer, file File) error {
 	r, err := s.lake.store.Open(ctx, path.Join(s.root, file.Path))
 	if err != nil {
-		return err
+		return s.orErased(ctx, err)
 	}
 	defer r.Close()
 	_, err = io.Copy(w, bufio.NewReaderSize(io.NewSectionReader(r, 0, r.Size()), int(min(r.Size(), 8<<20))))
@@ -128,7 +129,17 @@ func (s *Snapshot) All() []FileRows { return AllRows(s.Files...) }
 // Read yields some rows of the object's files with the columns of want, as
 // [Snapshot.Batches] does. A column that a file lacks is NULL.
 func (s *Snapshot) Read(ctx context.Context, want *arrow.Schema, rows ...FileRows) iter.Seq2[arrow.Record, error] {
-	return s.lake.readFiles(ctx, s.root, rows, want)
+	return func(yield func(arrow.Record, error) bool) {
+		for rec, err := range s.lake.readFiles(ctx, s.root, rows, want) {
+			if !yield(rec, s.orErased(ctx, err)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Snapshot) orErased(ctx context.Context, err error) error {
+	return s.lake.orErased(ctx, s.Version.Object, s.Version.Number, err)
 }
 
 // Batches yields the rows, with the named columns or else all of them. A batch

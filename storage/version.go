@@ -30,6 +30,9 @@ type Version struct {
 	// Restored is the number of the version that it brought back, if it did.
 	Restored *int64 `json:"restored,omitempty"`
 
+	// Erased is the number of the version before which an erase has deleted all, or 0.
+	Erased int64 `json:"erased,omitempty"`
+
 	Shape Shape `json:"-"`
 
 	// Rows, Files and Bytes measure the whole version.

@@ -21,6 +21,7 @@ type upkeepCommands struct {
 	Versions versionsCommand `cmd:"" help:"List the kept versions of an object."`
 	Restore  restoreCommand  `cmd:"" help:"Bring an object back to a kept version, watermark included."`
 	Drop     dropCommand     `cmd:"" help:"Remove an object from the lake, for good."`
+	Erase    eraseCommand    `cmd:"" help:"Remove the rows of some keys from all of the lake, and keep them out."`
 	Rebuild  rebuildCommand  `cmd:"" help:"Make a lost catalog again from the lake's Delta logs."`
 }
 
@@ -116,10 +117,13 @@ func describeVersions(w io.Writer, versions []storage.Version) {
 	fmt.Fprintln(w, "OBJECT\tVERSION\tCOMMITTED\tKIND\tROWS\tFILES\tSIZE\tJOB")
 	for _, v := range versions {
 		kind := string(loader.Incremental)
-		if v.Restored != nil {
+		switch {
+		case v.Restored != nil:
 			kind = fmt.Sprint("restore of ", *v.Restored)
-		} else if v.Full {
+		case v.Full:
 			kind = string(loader.Full)
+		case v.Erased > 0 && v.Erased == v.Number:
+			kind = "erase"
 		}
 		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%d\t%s\t%s\n", v.Object, v.Number, v.Time.Format(time.RFC3339), kind,
 			humanize.Comma(v.Rows), v.Files, humanize.IBytes(uint64(v.Bytes)), v.Job)
