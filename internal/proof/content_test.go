@@ -112,9 +112,13 @@ func readSnapshot(ctx context.Context, snapshot *storage.Snapshot) (content, err
 
 var errMiscounted = errors.New("the rows are miscounted")
 
-// readDelta reads an object from its Delta log, with deltalake.
-func readDelta(reader *testenv.DeltaReader, dir, object string) (int64, content, error) {
-	version, lines, err := reader.Read(filepath.Join(dir, "source", strings.Replace(object, ".", "/", 1)))
+func tableFolder(lake, object string) string {
+	return filepath.Join(lake, "source", strings.Replace(object, ".", "/", 1))
+}
+
+// readDelta reads a table from its Delta log, with deltalake.
+func readDelta(reader *testenv.DeltaReader, folder string) (int64, content, error) {
+	version, lines, err := reader.Read(folder)
 	if err != nil || version < 0 {
 		return version, nil, err
 	}

@@ -36,10 +36,14 @@ type calls struct {
 
 	// jobs opened a session, in this order.
 	jobs         []string
-	acknowledged map[string]int
+	acknowledged bool
 }
 
-func newCalls() *calls { return &calls{acknowledged: map[string]int{}} }
+func (c *calls) anyAcknowledged() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.acknowledged
+}
 
 func (f feed) Open(_ context.Context, req connector.Request) (connector.Session, error) {
 	f.calls.mu.Lock()
@@ -114,6 +118,6 @@ func (s *feedSession) Close() error { return nil }
 func (s *feedSession) Acknowledge(context.Context) error {
 	s.calls.mu.Lock()
 	defer s.calls.mu.Unlock()
-	s.calls.acknowledged[s.req.Dataset.Table] = s.end
+	s.calls.acknowledged = true
 	return nil
 }

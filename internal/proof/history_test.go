@@ -6,9 +6,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/duckdb"
+	"github.com/lakelift/lakelift/internal/delta"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
@@ -28,7 +31,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the model test's first history")
-	histories = flag.Int("histories", fewerUnderRace(12), "how many histories the model test runs")
+	histories = flag.Int("histories", 12/stride, "how many histories the model test runs")
 	modelTime = flag.Duration("for", 0, "run the model test for this long, with histories of up to 120 steps")
 	steps     = flag.Int("steps", 20, "the most steps in a history")
 )
@@ -41,7 +44,7 @@ const (
 
 func TestHistoriesMatchTheModel(t *testing.T) {
 	t.Parallel()
-	delta, start, most := testenv.NewDeltaReader(t), time.Now(), *steps
+	reader, start, most := testenv.NewDeltaReader(t), time.Now(), *steps
 	if *modelTime > 0 {
 		most = 120
 	}
@@ -49,7 +52,8 @@ func TestHistoriesMatchTheModel(t *testing.T) {
 	var n, failed, total int
 	for ; *modelTime == 0 && n < *histories || time.Since(start) < *modelTime; n++ {
 		seed := *firstSeed + uint64(n)
-		h := newHistory(t, seed, delta)
+		h := randomHistory(t.TempDir(), seed)
+		h.delta = reader
 		if err := h.run(t.Context(), most); err != nil {
 			failed++
 			t.Errorf("-seed %d -histories 1 -steps %d: %v\n\tin %s\n\tafter %q", seed, most, err, h.settings, h.taken)
@@ -79,6 +83,9 @@ type history struct {
 	keys  int
 	other *storage.Lake
 
+	// steady has every load bring a few rows that differ, in one chunk.
+	steady bool
+
 	// now holds each object's latest version, and past all that it has had.
 	now  map[string]table
 	past map[string]map[int64]table
@@ -94,39 +101,46 @@ type history struct {
 	unpublished bool
 }
 
-func newHistory(t *testing.T, seed uint64, delta *testenv.DeltaReader) *history {
+// newHistory returns one with an empty lake, whose plan has one table.
+func newHistory(dir string, seed uint64, spec schema.Table) *history {
 	h := &history{
-		Rand: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(t.TempDir()), delta: delta,
+		Rand: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(dir), spec: spec, keys: 12,
 		now: map[string]table{}, past: map[string]map[int64]table{}, extracted: map[string]table{}, erased: map[string]bool{},
+		plan: loader.LoadPlan{Schemas: []schema.Schema{{Name: "shop", Tables: []schema.Table{spec}}}},
 	}
-	h.keys = pick(h, 4, 12, 40, 300)
-	h.feed = feed{logs: map[string][]event{}, calls: newCalls(), columns: []arrow.Field{
-		laketype.Field("id", pick[arrow.DataType](h, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String)),
+	h.feed = feed{logs: map[string][]event{}, chunk: 1, calls: &calls{}, columns: []arrow.Field{
+		laketype.Field("id", arrow.PrimitiveTypes.Int64),
 		laketype.Field("shelf", arrow.BinaryTypes.String),
 		laketype.Field("amount", arrow.PrimitiveTypes.Int16),
 		laketype.Field("rank", arrow.PrimitiveTypes.Int32),
 		laketype.Field("tick", arrow.PrimitiveTypes.Int64),
 		laketype.Field("gone", arrow.FixedWidthTypes.Boolean),
 	}}
-	h.spec = schema.Table{Name: "items", Append: h.oneIn(8), PartitionBy: pick(h,
+	return h
+}
+
+func randomHistory(dir string, seed uint64) *history {
+	dice := &history{Rand: rand.New(rand.NewPCG(seed, 1))}
+	spec := schema.Table{Name: "items", Append: dice.oneIn(8), DeletionVectors: dice.oneIn(2), PartitionBy: pick(dice,
 		nil, nil, []schema.Partition{{Column: "shelf"}}, []schema.Partition{{Column: "id", By: schema.Bucket, Buckets: 3}})}
-	if !h.spec.Append {
-		h.spec.Key, h.spec.History = []string{"id"}, h.oneIn(2)
-		h.spec.LatestBy, h.spec.SoftDelete = pick(h, "", "rank"), pick(h, "", "", "gone")
+	if !spec.Append {
+		spec.Key, spec.History = []string{"id"}, dice.oneIn(2)
+		spec.LatestBy, spec.SoftDelete = pick(dice, "", "rank"), pick(dice, "", "", "gone")
 	}
-	cursor := pick(h, "", "", "tick")
-	for _, name := range []string{"east", "west"}[:pick(h, 1, 1, 2)] {
-		h.spec.Datasets = append(h.spec.Datasets, schema.Dataset{Source: "feed", Table: name, Incremental: true, Cursor: cursor})
+	cursor := pick(dice, "", "", "tick")
+	for _, name := range []string{"east", "west"}[:pick(dice, 1, 1, 2)] {
+		spec.Datasets = append(spec.Datasets, schema.Dataset{Source: "feed", Table: name, Incremental: true, Cursor: cursor})
 	}
-	h.plan = loader.LoadPlan{
-		Schemas: []schema.Schema{{Name: "shop", Tables: []schema.Table{h.spec}}},
-		Atomic:  h.oneIn(4), Workers: pick(h, 1, 4), FileSize: pick[int64](h, 0, 0, 500), TempDir: t.TempDir(),
-	}
-	if h.oneIn(3) && hasEngine {
+	h := newHistory(dir, seed, spec)
+	h.keys = pick(h, 4, 12, 40, 300)
+	h.feed.columns[0].Type = pick[arrow.DataType](h, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String)
+	h.plan.Atomic, h.plan.Workers, h.plan.FileSize = h.oneIn(4), pick(h, 1, 4), pick[int64](h, 0, 0, 500)
+	if h.oneIn(4) && hasEngine {
 		h.plan.Engine, h.plan.Schemas[0].MVs = duckdb.New(), []schema.MV{totalsMV}
+		h.plan.Schemas[0].MVs[0].DeletionVectors = spec.DeletionVectors
 	}
-	h.settings = fmt.Sprintf("append=%t history=%t latest_by=%q soft_delete=%q cursor=%q partition_by=%v datasets=%d atomic=%t mv=%t",
-		h.spec.Append, h.spec.History, h.spec.LatestBy, h.spec.SoftDelete, cursor, h.spec.PartitionBy, len(h.spec.Datasets), h.plan.Atomic, h.plan.Engine != nil)
+	h.settings = fmt.Sprintf("append=%t deletion_vectors=%t history=%t latest_by=%q soft_delete=%q cursor=%q partition_by=%v datasets=%d atomic=%t mv=%t",
+		spec.Append, spec.DeletionVectors, spec.History, spec.LatestBy, spec.SoftDelete, cursor, spec.PartitionBy, len(spec.Datasets), h.plan.Atomic, h.plan.Engine != nil)
 	return h
 }
 
@@ -185,9 +199,22 @@ func (h *history) take(ctx context.Context, s step) error {
 	if err := s.take(h, ctx); err != nil {
 		return err
 	}
+	return h.checkAll(ctx)
+}
+
+func (h *history) checkAll(ctx context.Context) error {
 	for _, object := range []string{items, itemsHistory, totals} {
 		if err := h.check(ctx, object); err != nil {
 			return fmt.Errorf("%s: %w", object, err)
+		}
+	}
+	for i, dataset := range h.spec.Datasets {
+		state, err := h.plan.Lake.State(ctx, items, "dataset/"+strconv.Itoa(i+1))
+		if err != nil {
+			return err
+		}
+		if saved, want := number(state["position"]), h.now[items].positions[dataset.Table]; saved != want {
+			return fmt.Errorf("the position %d is saved with the rows up to %d", saved, want)
 		}
 	}
 	return nil
@@ -199,14 +226,8 @@ func (h *history) check(ctx context.Context, object string) error {
 	if err = cmp.Or(err, got.differs(h.now[object].content())); err != nil {
 		return fmt.Errorf("version %d: %w", latest, err)
 	}
-	if h.delta != nil {
-		version, got, err := readDelta(h.delta, h.machine.dir, object)
-		if err = cmp.Or(err, got.differs(h.past[object][version].content())); err != nil {
-			return fmt.Errorf("version %d, read by deltalake: %w", version, err)
-		}
-		if version > latest || version < latest && !h.unpublished {
-			return fmt.Errorf("the Delta log is at version %d, and the catalog at %d", version, latest)
-		}
+	if err := h.checkLog(object, latest); err != nil {
+		return fmt.Errorf("the Delta log: %w", err)
 	}
 	kept, err := h.plan.Lake.History(ctx, object)
 	if err != nil || len(kept) == 0 {
@@ -218,6 +239,34 @@ func (h *history) check(ctx context.Context, object string) error {
 	}
 	defer snapshot.Close()
 	return h.checkSnapshot(ctx, snapshot)
+}
+
+// checkLog makes sure that the Delta log ends with a committed version, whose files are there.
+func (h *history) checkLog(object string, latest int64) error {
+	root := tableFolder(h.machine.dir, object)
+	log, err := delta.Replay(os.DirFS(root), -1)
+	if errors.Is(err, fs.ErrNotExist) {
+		log, err = &delta.Snapshot{Version: -1}, nil
+	}
+	if err != nil {
+		return err
+	}
+	if log.Version > latest || log.Version < latest && !h.unpublished {
+		return fmt.Errorf("it is at version %d, and the catalog at %d", log.Version, latest)
+	}
+	for _, file := range log.Files {
+		if info, err := os.Stat(filepath.Join(root, file.Path)); err != nil || info.Size() != file.Bytes {
+			return fmt.Errorf("version %d has %s, which is not whole", log.Version, file.Path)
+		}
+	}
+	if h.delta == nil || log.Version < 0 {
+		return nil
+	}
+	version, got, err := readDelta(h.delta, root)
+	if err = cmp.Or(err, got.differs(h.past[object][log.Version].content())); err != nil {
+		return fmt.Errorf("version %d, as deltalake reads it: %w", version, err)
+	}
+	return nil
 }
 
 func (h *history) checkSnapshot(ctx context.Context, snapshot *storage.Snapshot) error {
@@ -242,12 +291,18 @@ func (h *history) write() {
 	longest := 0
 	for _, dataset := range h.spec.Datasets {
 		log := slices.Clip(h.feed.logs[dataset.Table])
-		for range h.IntN(pick(h, 3, 8, h.keys)) {
+		n := h.IntN(pick(h, 3, 8, h.keys))
+		if h.steady {
+			n = 8
+		}
+		for range n {
 			log = append(log, h.event(log))
 		}
 		h.feed.logs[dataset.Table], longest = log, max(longest, len(log))
 	}
-	h.feed.chunk = longest/10 + pick(h, 1, 2, 5, 1000)
+	if h.feed.chunk = longest/10 + pick(h, 1, 2, 5, 1000); h.steady {
+		h.feed.chunk = 1000
+	}
 }
 
 func (h *history) event(log []event) event {
@@ -418,11 +473,9 @@ func (h *history) cancelLoad(ctx context.Context) error {
 func (h *history) failLoad(ctx context.Context) error {
 	h.letGo() // its pin is about to run out
 	fault := pick(h, faults...)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	j := h.disturb(ctx, func(op operation) error {
 		h.taken[len(h.taken)-1] = "load with " + fault.name
-		return fault.happen(op)
+		return fault.happen(h.machine, op)
 	})
 	h.machine.outwait()
 	h.unpublished = true
@@ -451,7 +504,9 @@ func (h *history) loadTwice(ctx context.Context) error {
 	err = errors.Join(err, h.settleTable(jobs[1]))
 	// Either job may have been first at the MV. If both changed it, the first saw one load.
 	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.report.Object(totals).Status != loader.Loaded })
-	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(b.report.Object(totals).Version, a.report.Object(totals).Version) })
+	slices.SortFunc(jobs, func(a, b *job) int {
+		return cmp.Compare(b.report.Object(totals).Version, a.report.Object(totals).Version)
+	})
 	if len(jobs) == 2 {
 		h.commit(totals, jobs[1].report.Object(totals).Version, between)
 	}

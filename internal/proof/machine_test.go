@@ -2,12 +2,15 @@ package proof
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -41,9 +44,42 @@ type operation struct {
 	name   string
 	writes bool
 
-	// do carries it out. tear, if not nil, carries out only a part.
-	do   func() error
-	tear func()
+	// do carries it out.
+	do func() error
+
+	// data is what it adds to file, before anything is synced.
+	file string
+	data []byte
+}
+
+// tear carries out half of the operation, in the lake in dir.
+func (op operation) tear(dir string) error {
+	if op.file == "" {
+		return nil
+	}
+	file := filepath.Join(dir, op.file)
+	before, _ := os.ReadFile(file) // it may be new
+	return writeFile(file, append(before, op.data[:len(op.data)/2]...))
+}
+
+func writeFile(file string, data []byte) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666))
+}
+
+// copyLake copies a lake, which may be in use between two operations.
+func copyLake(from, to string) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != "catalog.db-shm" {
+			var data []byte
+			if data, err = os.ReadFile(filepath.Join(from, name)); err == nil {
+				err = writeFile(filepath.Join(to, name), data)
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
 }
 
 func newMachine(dir string) *machine { return &machine{dir: dir, unsynced: map[string]bool{}} }
@@ -106,11 +142,8 @@ func (d disk) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (d disk) put(name string, data []byte, do func() error) error {
-	return d.m.run(operation{name: "put " + name, writes: true, do: do, tear: func() {
-		dir := filepath.Dir(d.Location(name))
-		_ = os.MkdirAll(dir, 0o777)
-		_ = os.WriteFile(filepath.Join(dir, ".tmp-"+strings.Repeat("A", 26)), data[:len(data)/2], 0o666)
-	}})
+	temp := path.Join(path.Dir(name), ".tmp-"+rand.Text())
+	return d.m.run(operation{name: "put " + name, writes: true, do: do, file: temp, data: data})
 }
 
 func (d disk) Delete(ctx context.Context, name string) error {
@@ -160,10 +193,10 @@ type diskFile struct {
 }
 
 func (f *diskFile) Write(p []byte) (int, error) {
-	err := f.m.run(operation{name: "write " + f.name, writes: true,
-		do:   func() error { _, err := f.out.Write(p); return err },
-		tear: func() { _, _ = f.out.Write(p[:len(p)/2]) },
-	})
+	err := f.m.run(operation{name: "write " + f.name, writes: true, file: f.name, data: p, do: func() error {
+		_, err := f.out.Write(p)
+		return err
+	}})
 	if err != nil {
 		return 0, err
 	}
@@ -275,4 +308,28 @@ func (c *connection) QueryContext(ctx context.Context, query string, args []driv
 func (c *connection) shift(query string) string {
 	const now = "unixepoch('subsec')"
 	return strings.ReplaceAll(query, now, fmt.Sprintf("(%s + %d)", now, c.m.ahead.Load()/int64(time.Second)))
+}
+
+var errInjected = errors.New("injected fault")
+
+// fault is something that can happen to one operation of a process that lives on.
+type fault struct {
+	name   string
+	happen func(*machine, operation) error
+}
+
+var faults = []fault{
+	{"a failure", func(m *machine, op operation) error { return errors.Join(op.tear(m.dir), errInjected) }},
+	{"a lost answer", func(_ *machine, op operation) error { return errors.Join(op.do(), errInjected) }},
+}
+
+// filesIn lists the files below a folder, in order.
+func filesIn(dir string) (names []string) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, name)
+		}
+		return nil // a missing folder has none
+	})
+	return names
 }

@@ -2,4 +2,5 @@
 
 package proof
 
-func fewerUnderRace(cases int) int { return cases }
+// stride is how many cases the tests advance at a time.
+const stride = 1

@@ -2,4 +2,5 @@
 
 package proof
 
-func fewerUnderRace(cases int) int { return max(1, cases/6) }
+// stride is how many cases the tests advance at a time.
+const stride = 6
