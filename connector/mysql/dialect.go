@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	driver "github.com/go-sql-driver/mysql"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
@@ -20,6 +22,9 @@ type dialect struct {
 	hostPool bool
 	// url is empty for a host's pool.
 	url string
+	// dumped says that the account has been seen to read the binary log.
+	dumped   atomic.Bool
+	charsets charsets
 
 	transactions transactions
 	// status is held for SHOW STATUS, where MariaDB's sessions share a buffer.
@@ -37,9 +42,12 @@ var _ interface {
 	sqldb.Classifier
 	sqldb.RowDecoder
 	sqldb.Lister
+	sqldb.Follower
 } = (*dialect)(nil)
 
-func (*dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+func (*dialect) Quote(name string) string { return quote(name) }
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 func (*dialect) Parameter(_ int, t schema.Type) string {
 	if precision, scale, ok := t.Digits(); ok {
@@ -109,15 +117,21 @@ func identify(ctx context.Context, conn *sql.Conn) (id uint64, server string, er
 // The server's error numbers.
 const (
 	tooManyConnections     = 1040
+	accessDenied           = 1045
 	shuttingDown           = 1053
+	syntaxError            = 1064
+	tableDenied            = 1142
+	noSuchTable            = 1146
 	tooManyUserConnections = 1203
 	userLimitReached       = 1226
+	rightMissing           = 1227
+	logUnreadable          = 1236
 	tableDefinitionChanged = 1412
 )
 
 func (*dialect) Passing(err error) bool {
 	number, ok := serverError(err)
-	return errors.Is(err, driver.ErrInvalidConn) ||
+	return errors.Is(err, driver.ErrInvalidConn) || errors.Is(err, protocol.ErrBadConn) ||
 		ok && slices.Contains([]uint16{tooManyConnections, shuttingDown, tooManyUserConnections, userLimitReached, tableDefinitionChanged}, number)
 }
 
@@ -125,6 +139,9 @@ func (*dialect) Passing(err error) bool {
 func serverError(err error) (number uint16, ok bool) {
 	if e, ok := errors.AsType[*driver.MySQLError](err); ok {
 		return e.Number, true
+	}
+	if e, ok := errors.AsType[*protocol.MyError](err); ok {
+		return e.Code, true
 	}
 	return 0, false
 }

@@ -36,6 +36,7 @@ func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
 // Wrap returns the database behind a host's pool of go-sql-driver/mysql
 // connections, whatever its parseTime and loc. The source never closes the
 // pool, and closes each connection that it took instead of handing it back.
+// It cannot follow the binary log, which takes a connection of another kind.
 func Wrap(db *sql.DB, options ...sqldb.Options) (*sqldb.Source, error) {
 	return sqldb.Wrap(db, &dialect{hostPool: true}, options...)
 }

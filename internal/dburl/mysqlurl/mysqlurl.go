@@ -21,6 +21,19 @@ import (
 
 // Parse returns the settings for a URL. Package connector/mysql lists its parameters.
 func Parse(text string) (*driver.Config, error) {
+	return parse(text, func(config *driver.Config, load loader) error { return config.Apply(driver.BeforeConnect(load)) })
+}
+
+// Resolve is [Parse] for one connection that the driver will not make, and so
+// reads the certificates now.
+func Resolve(ctx context.Context, text string) (*driver.Config, error) {
+	return parse(text, func(config *driver.Config, load loader) error { return load(ctx, config) })
+}
+
+// loader completes the TLS settings of a connection.
+type loader = func(context.Context, *driver.Config) error
+
+func parse(text string, arrange func(*driver.Config, loader) error) (*driver.Config, error) {
 	u, err := dburl.Parse(text, "mysql", "mariadb")
 	if err != nil {
 		return nil, err
@@ -49,10 +62,10 @@ func Parse(text string) (*driver.Config, error) {
 	}
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	config.Logger = &driver.NopLogger{}
-	return config, configureTLS(config, host, query)
+	return config, configureTLS(config, host, query, arrange)
 }
 
-func configureTLS(config *driver.Config, host string, query url.Values) error {
+func configureTLS(config *driver.Config, host string, query url.Values, arrange func(*driver.Config, loader) error) error {
 	mode := strings.ToLower(cmp.Or(query.Get("ssl-mode"), query.Get("tls")))
 	switch local := config.Net == "unix" || host == "localhost" || net.ParseIP(host).IsLoopback(); {
 	case mode != "":
@@ -78,12 +91,12 @@ func configureTLS(config *driver.Config, host string, query url.Values) error {
 	default:
 		return fmt.Errorf("ssl-mode %q is not disabled, preferred, required, verify_ca or verify_identity", mode)
 	}
-	return config.Apply(driver.BeforeConnect(func(_ context.Context, config *driver.Config) error {
+	return arrange(config, func(_ context.Context, config *driver.Config) error {
 		if verifyChain {
 			config.TLS.VerifyConnection = func(state tls.ConnectionState) error { return checkChain(state, config.TLS.RootCAs) }
 		}
 		return loadCertificates(config.TLS, query)
-	}))
+	})
 }
 
 // loadCertificates runs for each connection, so renewed files are picked up.
