@@ -111,7 +111,7 @@ func (l *binlog) present(ctx context.Context, conn *sql.Conn, s server) (positio
 
 func (s server) checkWrote(format event) error {
 	if format.server() != s.id {
-		return fmt.Errorf("the source's address leads to the servers %d and %d; give it that of one server", s.id, format.server())
+		return fmt.Errorf("the source's address leads to the servers %d and %d; give it that of one server or, if server_id was just changed, run FLUSH BINARY LOGS", s.id, format.server())
 	}
 	return nil
 }
