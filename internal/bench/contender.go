@@ -55,15 +55,18 @@ func (b *bench) measure(ctx context.Context, c contender, digest string) (sample
 		return cost, err
 	}
 	cost.Output = folderSize(c.folder) - before
+	return cost, b.verify(ctx, c, digest)
+}
 
+func (b *bench) verify(ctx context.Context, c contender, digest string) error {
 	var found string
 	if _, err := b.python(ctx, "readers", "found", job{Columns: c.want.Columns, Result: c.want.Result, Output: c.result}, &found); err != nil {
-		return sample{}, err
+		return err
 	}
 	if found != digest {
-		return sample{}, fmt.Errorf("wrong result: %s, want %s", found, digest)
+		return fmt.Errorf("wrong result: %s, want %s", found, digest)
 	}
-	return cost, nil
+	return nil
 }
 
 // folderSize is zero for a folder that is absent.

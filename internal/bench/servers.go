@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // script runs .ci/servers, on servers of the benchmark's own whose caches hold
@@ -40,14 +41,19 @@ type server struct {
 	// fill creates a table from a CSV file.
 	fill func(ctx context.Context, u *url.URL, t table, file string) error
 
+	open func(u *url.URL) (*sql.DB, error)
+
+	// orUpdate ends an INSERT that is to replace the rows of its keys.
+	orUpdate func(t table) string
+
 	// plaintext is the URL parameter that turns TLS off for Lakelift, and
 	// peerPlaintext for ConnectorX. Neither side pays for encryption.
 	plaintext, peerPlaintext string
 }
 
 var (
-	mysqlServer    = server{"mysql", "MySQL", fillMySQL, "tls=false", ""}
-	postgresServer = server{"postgres", "PostgreSQL", fillPostgres, "sslmode=disable", "sslmode=disable"}
+	mysqlServer    = server{"mysql", "MySQL", fillMySQL, openMySQL, onDuplicateKey, "tls=false", ""}
+	postgresServer = server{"postgres", "PostgreSQL", fillPostgres, openPostgres, onConflict, "sslmode=disable", "sslmode=disable"}
 )
 
 // serve starts a server that holds a table, and returns its database's URL.
@@ -78,17 +84,45 @@ func createTable(t table) string {
 	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t.name, strings.Join(definitions, ", "), t.columns[0].Name)
 }
 
-// fillMySQL puts the table into a new database, and sets u's path to that.
-func fillMySQL(ctx context.Context, u *url.URL, t table, file string) error {
+func onDuplicateKey(t table) string { return " AS excluded ON DUPLICATE KEY UPDATE " + takeExcluded(t) }
+
+func onConflict(t table) string { return " ON CONFLICT (id) DO UPDATE SET " + takeExcluded(t) }
+
+func takeExcluded(t table) string {
+	var assignments []string
+	for _, c := range t.columns[1:] {
+		assignments = append(assignments, c.Name+" = excluded."+c.Name)
+	}
+	return strings.Join(assignments, ", ")
+}
+
+func openPostgres(u *url.URL) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(u.String())
+	if err != nil {
+		return nil, err
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	return stdlib.OpenDB(*config), nil
+}
+
+func openMySQL(u *url.URL) (*sql.DB, error) {
 	config := mysql.NewConfig()
-	config.Net, config.Addr, config.User = "tcp", u.Host, u.User.Username()
+	config.Net, config.Addr, config.User, config.DBName = "tcp", u.Host, u.User.Username(), strings.TrimPrefix(u.Path, "/")
 	config.Passwd, _ = u.User.Password()
 	config.MultiStatements, config.AllowAllFiles = true, true
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// fillMySQL puts the table into a new database, and sets u's path to that.
+func fillMySQL(ctx context.Context, u *url.URL, t table, file string) error {
+	db, err := openMySQL(u)
+	if err != nil {
 		return err
 	}
-	db := sql.OpenDB(connector)
 	defer db.Close()
 
 	var fields, assignments []string

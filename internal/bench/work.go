@@ -37,6 +37,10 @@ func (b *bench) works() []work {
 	return append(works,
 		b.upsert(t, t.newest(), target{1, 3}),
 		b.fromDatabase(t, postgresServer),
+		b.catchUp(t, mysqlServer),
+		b.catchUp(t, postgresServer),
+		b.keepUp(t, mysqlServer),
+		b.keepUp(t, postgresServer),
 		b.tenTimes(t),
 		b.tenTimes(uuids(b.rows)),
 		b.oneMoreFile())
