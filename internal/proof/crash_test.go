@@ -154,7 +154,7 @@ func (h history) on(dir string) *history {
 	for object, versions := range h.past {
 		h.past[object] = maps.Clone(versions)
 	}
-	h.feed.calls = &calls{}
+	h.feed.calls, h.read = &calls{}, map[string]string{}
 	return &h
 }
 

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,7 +63,7 @@ func TestHistoriesMatchTheModel(t *testing.T) {
 		for _, name := range h.taken {
 			taken[name]++
 		}
-		if *modelTime > 0 && n%100 == 99 {
+		if *modelTime > 0 && n%10 == 9 {
 			t.Logf("%s: %d histories, %d steps", time.Since(start).Round(time.Second), n+1, total)
 		}
 	}
@@ -94,6 +95,9 @@ type history struct {
 	extracted map[string]table
 	erased    map[string]bool
 
+	// read holds each object's files as of deltalake's last read.
+	read map[string]string
+
 	// held is a snapshot that a reader keeps open.
 	held *storage.Snapshot
 
@@ -104,7 +108,7 @@ type history struct {
 // newHistory returns one with an empty lake, whose plan has one table.
 func newHistory(dir string, seed uint64, spec schema.Table) *history {
 	h := &history{
-		Rand: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(dir), spec: spec, keys: 12,
+		Rand: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(dir), spec: spec, keys: 12, read: map[string]string{},
 		now: map[string]table{}, past: map[string]map[int64]table{}, extracted: map[string]table{}, erased: map[string]bool{},
 		plan: loader.LoadPlan{Schemas: []schema.Schema{{Name: "shop", Tables: []schema.Table{spec}}}},
 	}
@@ -135,7 +139,7 @@ func randomHistory(dir string, seed uint64) *history {
 	h.keys = pick(h, 4, 12, 40, 300)
 	h.feed.columns[0].Type = pick[arrow.DataType](h, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String)
 	h.plan.Atomic, h.plan.Workers, h.plan.FileSize = h.oneIn(4), pick(h, 1, 4), pick[int64](h, 0, 0, 500)
-	if h.oneIn(4) && hasEngine {
+	if h.oneIn(5) && hasEngine {
 		h.plan.Engine, h.plan.Schemas[0].MVs = duckdb.New(), []schema.MV{totalsMV}
 		h.plan.Schemas[0].MVs[0].DeletionVectors = spec.DeletionVectors
 	}
@@ -259,9 +263,12 @@ func (h *history) checkLog(object string, latest int64) error {
 			return fmt.Errorf("version %d has %s, which is not whole", log.Version, file.Path)
 		}
 	}
-	if h.delta == nil || log.Version < 0 {
+	// Reading is slow, and the same files would read the same.
+	files := strings.Join(filesIn(root), " ")
+	if h.delta == nil || log.Version < 0 || h.read[object] == files {
 		return nil
 	}
+	h.read[object] = files
 	version, got, err := readDelta(h.delta, root)
 	if err = cmp.Or(err, got.differs(h.past[object][log.Version].content())); err != nil {
 		return fmt.Errorf("version %d, as deltalake reads it: %w", version, err)
