@@ -69,6 +69,9 @@ type Request struct {
 	// Describe on are committed with the rows, or not at all.
 	State *State
 
+	// Subscription is set for a dataset with CDC.
+	Subscription *Subscription
+
 	// Stored holds the table's columns as of its last load, or nil when this
 	// load replaces them. A source that infers types starts from these. A
 	// column that holds no value yet has the type [arrow.Null].

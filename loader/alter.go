@@ -33,9 +33,13 @@ func Restore(ctx context.Context, plan LoadPlan, object string, version int64) (
 // the objects that were computed from it, stay. It need not be in the plan; if it
 // is, the next job loads it afresh.
 func Drop(ctx context.Context, plan LoadPlan, object string) (removed []storage.Removal, err error) {
+	var held string
 	err = alter(ctx, plan, "drop", object, func(ctx context.Context, lease *storage.Lease, run *ObjectRun) error {
 		names, err := withBadRecords(ctx, plan.Lake, object)
 		if err != nil {
+			return err
+		}
+		if held, err = unsubscribe(ctx, plan, object); err != nil {
 			return err
 		}
 		// The table goes last, so that a drop that is cut short can be done again.
@@ -52,7 +56,9 @@ func Drop(ctx context.Context, plan LoadPlan, object string) (removed []storage.
 	if err != nil {
 		return removed, err
 	}
-	return removed, finishDrop(ctx, plan.Lake, removed)
+	err = finishDrop(ctx, plan.Lake, removed)
+	removed[0].Note = strings.Trim(removed[0].Note+"; "+held, "; ")
+	return removed, err
 }
 
 // withBadRecords returns an object's name, and that of its bad records if it has any.

@@ -66,6 +66,9 @@ type datasetDefinition struct {
 	Identity string `json:"identity"`
 	Pattern  string `json:"pattern,omitempty"`
 
+	// Log names its source, if it follows that source's log.
+	Log string `json:"log,omitempty"`
+
 	// Columns are those that it last had, and Volatile those of them that
 	// describe the load.
 	Columns  []string `json:"columns,omitempty"`
@@ -75,7 +78,12 @@ type datasetDefinition struct {
 	LastRead []storage.File `json:"last_read,omitempty"`
 }
 
-func (d datasetDefinition) scope() string { return "dataset/" + strconv.Itoa(d.ID) }
+func (d datasetDefinition) scope() string {
+	if d.Log != "" {
+		return logScope(d.Log)
+	}
+	return "dataset/" + strconv.Itoa(d.ID)
+}
 
 func (l *load) define() definition {
 	o, variables := l.object, l.job.plan.Variables
@@ -89,7 +97,7 @@ func (l *load) define() definition {
 		}
 	}
 	for i, d := range o.table.Datasets {
-		def.Datasets = append(def.Datasets, datasetDefinition{ID: i + 1, Identity: l.identity(d), Pattern: hash([]string{d.Files})})
+		def.Datasets = append(def.Datasets, datasetDefinition{ID: i + 1, Identity: l.identity(d), Pattern: hash([]string{d.Files}), Log: logSource(d)})
 	}
 	var generated []string
 	for _, column := range generatedColumns(o.table) {
@@ -114,6 +122,8 @@ func (l *load) identity(d schema.Dataset) string {
 	switch o := l.object; {
 	case d.Topic != "":
 		text = d.Topic
+	case d.CDC:
+		text = "\x00cdc"
 	case d.Endpoint != "":
 		text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
 	case o.kind == KindSnapshots:
@@ -178,7 +188,7 @@ func (def *definition) follow(saved definition, kind Kind) error {
 	switch {
 	case len(unmatched) == 0:
 	case kind == KindTable:
-		return errors.New("a dataset was removed, or its source, table, topic, query, where or cursor changed, or a variable that they use")
+		return errors.New("a dataset was removed, or its source, table, topic, query, where, cursor or cdc changed, or a variable that they use")
 	case kind == KindSnapshots:
 		return errors.New("the period of the snapshots changed")
 	default:

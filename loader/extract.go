@@ -128,6 +128,7 @@ func (e *extraction) newRequest(ctx context.Context) (_ connector.Request, err e
 		Stored:      e.storedColumns(), Variables: j.plan.Variables, ReadOnly: j.readOnly, DryRun: j.plan.DryRun, Workers: j.plan.Workers,
 		Note: e.track.note, Logger: j.plan.Logger.With("job", j.id, "object", e.object.name),
 	}
+	req.Subscription = j.subscription(def.Log, "")
 	var saved map[string]string
 	if req.Incremental {
 		if saved, err = j.plan.Lake.State(ctx, e.object.name, def.scope()); err != nil {

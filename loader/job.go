@@ -112,6 +112,7 @@ func (j *job) work(ctx context.Context) error {
 		}
 		return err
 	}
+	defer j.releaseLogs(ctx)
 	endSources := j.beginSources()
 	defer endSources()
 

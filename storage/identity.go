@@ -22,6 +22,9 @@ type identity struct {
 	Format int    `json:"format"`
 }
 
+// ID tells the lake from any other. A copy of its files has the same.
+func (l *Lake) ID() string { return l.id }
+
 // pair checks that the lake and the catalog belong together, and makes them so
 // if both are new. The catalog proposes the identity, the lake takes it, and the
 // catalog notes that it did, so a crash or a race at any step is harmless.
@@ -30,6 +33,7 @@ func (l *Lake) pair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.id = ours.ID
 	theirs, err := l.identity(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		if paired {

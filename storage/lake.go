@@ -26,6 +26,7 @@ import (
 // Lake is an open lake. It is safe for concurrent use, and several processes
 // may have the same lake open.
 type Lake struct {
+	id      string
 	store   Store
 	catalog *Catalog
 	log     *slog.Logger

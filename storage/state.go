@@ -73,6 +73,19 @@ func (l *Lake) State(ctx context.Context, object, scope string) (map[string]stri
 	return entries, err
 }
 
+// States is [Lake.State] for every object that has entries under scope, by its
+// name in lower case.
+func (l *Lake) States(ctx context.Context, scope string) (map[string]map[string]string, error) {
+	entries := stateEntries{}
+	var object, name, value string
+	err := l.catalog.each(ctx, func(rows *sql.Rows) error {
+		err := rows.Scan(&object, &name, &value)
+		entries.set(object, name, value)
+		return err
+	}, `SELECT object, name, value FROM lakelift_state WHERE object IN (SELECT object FROM lakelift_objects) AND removed = ? AND scope = ?`, never, scope)
+	return entries, err
+}
+
 func stateWhere(ctx context.Context, s statements, where string, args ...any) (stateEntries, error) {
 	entries := stateEntries{}
 	err := s.each(ctx, func(rows *sql.Rows) error {

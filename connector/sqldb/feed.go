@@ -31,6 +31,7 @@ type Feed struct {
 	patchable bool
 
 	truncated bool
+	zeroDates int64
 	reread    string
 	err       error
 }
@@ -139,5 +140,6 @@ func (f *Feed) finish() {
 		f.settle(f.rows.failed)
 	}
 	f.settle(f.spool.close())
+	f.zeroDates = f.rows.zeroDates()
 	f.rows, f.Fields, f.window = nil, nil, window{}
 }

@@ -25,6 +25,7 @@ type job struct {
 
 	mu       sync.Mutex
 	shared   *sharedSnapshot
+	capture  *capture
 	sessions int // open now
 	parked   int
 }
@@ -46,6 +47,9 @@ func (j *job) Open(ctx context.Context, req connector.Request) (connector.Sessio
 		return nil, err
 	}
 	j.count(1)
+	if req.Dataset.CDC && !req.ReadOnly {
+		return j.follow(ctx, s)
+	}
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -73,7 +77,7 @@ func (j *job) end() error {
 		j.shared.close(nil)
 		j.shared = nil
 	}
-	return nil
+	return j.capture.close()
 }
 
 // runPreSQL runs the source's Pre-SQL once, and gives every caller the outcome.

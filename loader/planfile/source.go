@@ -3,6 +3,7 @@ package planfile
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/lakelift/lakelift/connector"
 )
@@ -20,7 +21,12 @@ func (r Reader) locateSources(d *decoder, sources entry) map[string]*location[co
 
 func (p *Plan) openSource(ctx context.Context, l *location[connector.Source], refusals problems) connector.Source {
 	if p.SkipSources {
-		return unusableSource{err: errors.New("the plan was opened without its sources")}
+		return unusableSource{err: errors.New("the plan was opened without its sources"), open: func(ctx context.Context) (connector.Source, error) {
+			if len(l.unset) > 0 {
+				return nil, l.unset.err(p.file)
+			}
+			return l.open(ctx, l.url)
+		}}
 	}
 	if len(l.unset) == 0 {
 		return openInto(ctx, p, l, refusals)
@@ -39,10 +45,31 @@ func (p *Plan) openSource(ctx context.Context, l *location[connector.Source], re
 type unusableSource struct {
 	err      error
 	rewinder connector.Rewinder
+
+	// open is set where the source was only skipped. To drop a table that follows
+	// its log needs it after all.
+	open func(context.Context) (connector.Source, error)
 }
 
 func (s unusableSource) Open(context.Context, connector.Request) (connector.Session, error) {
 	return nil, s.err
+}
+
+func (s unusableSource) Release(ctx context.Context, sub *connector.Subscription) error {
+	if s.open == nil {
+		return s.err
+	}
+	source, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	if closer, ok := source.(io.Closer); ok {
+		defer closer.Close()
+	}
+	if releaser, ok := source.(connector.Releaser); ok {
+		return releaser.Release(ctx, sub)
+	}
+	return nil
 }
 
 func (s unusableSource) Watermarks(state *connector.State) (map[string]string, error) {
