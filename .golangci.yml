@@ -126,6 +126,7 @@ linters:
           deny: *module
           allow:
             - github.com/lakelift/lakelift/compaction
+            - github.com/lakelift/lakelift/connector$
             - github.com/lakelift/lakelift/internal/
             - github.com/lakelift/lakelift/schema
             - github.com/lakelift/lakelift/storage$

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -32,6 +33,11 @@ type Limits struct {
 
 	// TempDir takes what spills. Empty means the system's temporary folder.
 	TempDir string
+
+	// Engine, if not nil, compares the rows and rewrites the files for [Deduplicate].
+	// It must reach the lake. Note, which may be nil, is told what it was not fit for.
+	Engine connector.Deduplicator
+	Note   func(text string)
 }
 
 func (l Limits) withDefaults() Limits {
@@ -40,6 +46,9 @@ func (l Limits) withDefaults() Limits {
 	}
 	if l.Workers <= 0 {
 		l.Workers = runtime.GOMAXPROCS(0)
+	}
+	if l.Note == nil {
+		l.Note = func(string) {}
 	}
 	return l
 }

@@ -28,16 +28,16 @@ func (c *compaction) match(ctx context.Context, spec indexSpec, oneToOne bool) (
 	if len(spec.fresh) == 0 || len(spec.stored) == 0 || len(spec.key) == 0 {
 		return nil, nil, nil
 	}
-	x, err := c.buildIndex(ctx, spec)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer x.close()
 	found := make([]*marks, len(c.files))
 	for _, f := range slices.Concat(spec.fresh, spec.stored) {
 		found[f.id] = newMarks(f.File.Rows)
 	}
-	if err := eachBucket(ctx, x, func(b *bucket[tally]) error { return matchBucket(b, found, oneToOne) }); err != nil {
+	if values := c.comparables(spec); values != nil {
+		err = c.matchOnEngine(ctx, spec, values, oneToOne, found)
+	} else {
+		err = c.matchByIndex(ctx, spec, oneToOne, found)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	narrow := func(s selection) (narrowed selection) {
@@ -47,6 +47,15 @@ func (c *compaction) match(ctx context.Context, spec indexSpec, oneToOne bool) (
 		return narrowed.compact()
 	}
 	return narrow(spec.fresh), narrow(spec.stored), nil
+}
+
+func (c *compaction) matchByIndex(ctx context.Context, spec indexSpec, oneToOne bool, found []*marks) error {
+	x, err := c.buildIndex(ctx, spec)
+	if err != nil {
+		return err
+	}
+	defer x.close()
+	return eachBucket(ctx, x, func(b *bucket[tally]) error { return matchBucket(b, found, oneToOne) })
 }
 
 func matchBucket(b *bucket[tally], found []*marks, oneToOne bool) error {

@@ -24,10 +24,13 @@ func (c *compaction) resolveKeys(ctx context.Context) error {
 	if len(c.key) == 0 || len(fresh) == 0 {
 		return nil
 	}
-	if len(old) == 0 && len(c.with(Resumed, Deletes)) == 0 {
-		if c.load.TrustKey && c.draft.Full() {
-			return nil
-		}
+	alone := len(old) == 0 && len(c.with(Resumed, Deletes)) == 0
+	switch {
+	case alone && c.load.TrustKey && c.draft.Full():
+		return nil
+	case c.electsOnEngine(fresh):
+		return c.electOnEngine(ctx, fresh, old)
+	case alone:
 		if unique, err := c.ascending(ctx, fresh); unique || err != nil {
 			return err
 		}
@@ -155,15 +158,19 @@ func (r rule) noteDeletes(b *bucket[contest]) error {
 func (r rule) dropLoser(e *entry, loser, winner *location) error {
 	f := r.files[loser.file]
 	if e.nullKey && winner != nil && f.Role == r.files[winner.file].Role {
-		var types []arrow.DataType
-		for _, field := range r.project(r.key).Fields() {
-			types = append(types, field.Type)
-		}
-		return fmt.Errorf("%w: (%s) = %s; fill in the key, choose another, or set append: true",
-			ErrNullKey, strings.Join(r.key, ", "), sortkey.Format(e.key, types))
+		return r.nullKeyError(e.key)
 	}
 	f.out.set(loser.row)
 	return nil
+}
+
+func (c *compaction) nullKeyError(key []byte) error {
+	var types []arrow.DataType
+	for _, field := range c.project(c.key).Fields() {
+		types = append(types, field.Type)
+	}
+	return fmt.Errorf("%w: (%s) = %s; fill in the key, choose another, or set append: true",
+		ErrNullKey, strings.Join(c.key, ", "), sortkey.Format(key, types))
 }
 
 // displace settles each key between its elected row and the stored one.

@@ -13,6 +13,11 @@ func (c *compaction) rewrite(ctx context.Context) (Result, error) {
 	result := c.count()
 	files := slices.Concat(c.fresh(), c.with(stored))
 	remaining := make([]storage.File, len(files))
+	if c.limits.Engine != nil {
+		c.limits.Workers = engineRewrites
+		c.draft.RewriteWith(c.rewriteOnEngine)
+		defer c.draft.RewriteWith(nil)
+	}
 	var rewritten atomic.Int64
 	err := c.parallel(ctx, len(files), func(ctx context.Context, _, job int) (err error) {
 		f := files[job]

@@ -99,7 +99,7 @@ func (c *compaction) stages(content []string) [][]string {
 		}
 	}
 	cheap := slices.DeleteFunc([][]string{stamps, fixed}, func(columns []string) bool {
-		return len(columns) == len(c.key) || len(columns) == len(all)
+		return len(columns) == len(c.key) || len(columns) == len(all) || c.limits.Engine != nil // to which each stage is a shuffle
 	})
 	return append(cheap, all)
 }

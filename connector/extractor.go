@@ -72,7 +72,6 @@ type Reading struct {
 	// Fields make the columns.
 	Fields []Field
 
-	// Op is not [Retract].
 	Op Op
 }
 

@@ -21,7 +21,11 @@ func (d *Draft) Outbox() (folder, prefix string) {
 // Adopt takes a file in the [Draft.Outbox] for one that the draft wrote, with no
 // copy. It must hold lake types only.
 func (d *Draft) Adopt(ctx context.Context, name string, dataset int) (File, error) {
-	store, file := d.lease.lake.store, File{Path: d.record.loadDir() + "/" + name, Dataset: dataset}
+	return d.adopt(ctx, File{Path: d.record.loadDir() + "/" + name, Dataset: dataset})
+}
+
+func (d *Draft) adopt(ctx context.Context, file File) (File, error) {
+	store := d.lease.lake.store
 	if location := d.FileLocation(file); filepath.IsAbs(location) {
 		if err := syncAdopted(location, store.Location(".")); err != nil {
 			return File{}, err

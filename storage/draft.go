@@ -62,6 +62,7 @@ type Draft struct {
 	interrupted bool
 	committed   bool
 	version     Version
+	rewriter    Rewriter
 
 	mu       sync.Mutex
 	shape    Shape

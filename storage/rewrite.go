@@ -34,6 +34,8 @@ func (d *Draft) without(ctx context.Context, file File, drop *roaring.Bitmap) (F
 		return file, nil
 	case lost == file.Rows:
 		return File{}, nil
+	case d.rewriter != nil:
+		return d.withoutByRewriter(ctx, file, drop)
 	}
 	r, err := d.Open(ctx, file)
 	if err != nil {

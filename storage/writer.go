@@ -104,18 +104,23 @@ type output struct {
 }
 
 func (d *Draft) create(ctx context.Context, dir string, like File) (*output, error) {
-	if like.Partition != nil {
-		// Some readers take the values from the folders, so rewritten files need them too.
-		for _, column := range d.Shape().PartitionColumns {
-			dir += "/" + delta.PartitionFolder(column, like.Partition[column])
-		}
-	}
-	file := File{Path: dir + "/" + d.newName() + ".parquet", Dataset: like.Dataset, Partition: like.Partition}
+	file := File{Path: d.folderOf(dir, like) + "/" + d.newName() + ".parquet", Dataset: like.Dataset, Partition: like.Partition}
 	w, err := d.lease.lake.store.Create(ctx, d.record.Root+"/"+file.Path)
 	if err != nil {
 		return nil, err
 	}
 	return &output{Writer: w, store: w, draft: d, file: file}, nil
+}
+
+// folderOf returns where in dir a file of like's partition goes. Some readers take
+// the values from the folders, so rewritten files need them too.
+func (d *Draft) folderOf(dir string, like File) string {
+	if like.Partition != nil {
+		for _, column := range d.Shape().PartitionColumns {
+			dir += "/" + delta.PartitionFolder(column, like.Partition[column])
+		}
+	}
+	return dir
 }
 
 func (d *Draft) newName() string {
