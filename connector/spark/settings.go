@@ -13,6 +13,9 @@ var fixedSettings = map[string]string{
 	"spark.sql.ansi.enabled":                          "true",
 	"spark.sql.caseSensitive":                         "false",
 	"spark.sql.runSQLOnFiles":                         "false",
+	"spark.sql.debug.maxToStringFields":               "2000000000", // Scripts are traced through the text of their plans.
+	"spark.sql.maxPlanStringLength":                   "2147483632",
+	"spark.sql.legacy.ctePrecedencePolicy":            "CORRECTED",
 	"spark.sql.variable.substitute":                   "false",
 	"spark.sql.parser.escapedStringLiterals":          "false",
 	"spark.sql.parser.quotedRegexColumnNames":         "false",

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -25,7 +26,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func (s *Server) explain(ctx context.Context, err error) error {
+func (s *Session) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -33,24 +34,40 @@ func (s *Server) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	state := status.Convert(err)
-	e := &Error{Message: Brief(state.Message())}
+	e := &Error{Message: state.Message()}
 	for _, detail := range state.Details() {
 		if info, ok := detail.(*errdetails.ErrorInfo); ok {
 			e.Class = info.GetMetadata()["errorClass"]
+			e.Message = cmp.Or(s.causes(ctx, info.GetMetadata()["errorId"]), e.Message)
 		}
 	}
-	switch state.Code() {
+	if s.server.token != "" {
+		e.Message = strings.ReplaceAll(e.Message, s.server.token, "***")
+	}
+	switch e.Message = Brief(e.Message); state.Code() {
 	case codes.DeadlineExceeded: // The server's clock ran out just ahead of the context's.
 		return context.DeadlineExceeded
 	case codes.Unavailable:
-		e.Message, e.Unreachable = fmt.Sprintf("Spark does not answer at %s: %s", s, e.Message), true
+		e.Message, e.Unreachable = fmt.Sprintf("Spark does not answer at %s: %s", s.server, e.Message), true
 	case codes.Unauthenticated, codes.PermissionDenied:
-		e.Message = fmt.Sprintf("Spark at %s refuses access; check the token: %s", s, e.Message)
-	}
-	if s.token != "" {
-		e.Message = strings.ReplaceAll(e.Message, s.token, "***")
+		e.Message = fmt.Sprintf("Spark at %s refuses access; check the token: %s", s.server, e.Message)
 	}
 	return e
+}
+
+// causes returns the messages of an error and of all behind it. The status has only the first.
+func (s *Session) causes(ctx context.Context, id string) string {
+	var details message
+	if id == "" || s.conn.Invoke(s.outgoing(ctx), service+"FetchErrorDetails", s.header.text(3, id), &details) != nil {
+		return ""
+	}
+	var all string
+	for _, f := range details.fields() {
+		if text := Brief(string(f.bytes.get(2).bytes)); f.id == 2 && !strings.Contains(all, text) {
+			all += text + "\n"
+		}
+	}
+	return all
 }
 
 var (

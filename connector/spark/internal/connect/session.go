@@ -73,7 +73,7 @@ func (s *Session) outgoing(ctx context.Context) context.Context {
 
 func (s *Session) call(ctx context.Context, method string, request message) (response message, err error) {
 	err = s.conn.Invoke(s.outgoing(ctx), service+method, request, &response)
-	return response, s.server.explain(ctx, err)
+	return response, s.explain(ctx, err)
 }
 
 // Set changes settings.
@@ -85,20 +85,17 @@ func (s *Session) Set(ctx context.Context, settings map[string]string) error {
 // execute runs a plan, and passes on each response.
 func (s *Session) execute(ctx context.Context, plan message, each func(message) error) (err error) {
 	operation := uuid.NewString()
-	// The stream ends only after the interrupt, which so finds its operation.
-	streaming, hangUp := context.WithCancel(s.outgoing(context.WithoutCancel(ctx)))
+	// The stream outlasts ctx, so that its end tells that the work has stopped.
+	streaming, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	defer context.AfterFunc(ctx, func() {
 		defer hangUp()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
-		defer cancel()
-		const byOperation = 3
-		_, _ = s.call(ctx, "Interrupt", s.header.number(4, byOperation).text(6, operation))
+		s.interrupt(streaming, operation)
 	})()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	stream, err := s.conn.NewStream(streaming, &grpc.StreamDesc{ServerStreams: true}, service+"ExecutePlan")
+	stream, err := s.conn.NewStream(s.outgoing(streaming), &grpc.StreamDesc{ServerStreams: true}, service+"ExecutePlan")
 	if err == nil {
 		err = stream.SendMsg(s.header.bytes(3, plan).text(6, operation))
 	}
@@ -116,7 +113,21 @@ func (s *Session) execute(ctx context.Context, plan message, each func(message) 
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return s.server.explain(ctx, err)
+	return s.explain(ctx, err)
+}
+
+// interrupt asks until ctx ends, since a request may overtake the operation that it names.
+func (s *Session) interrupt(ctx context.Context, operation string) {
+	const byOperation = 3
+	ctx, cancel := context.WithTimeout(ctx, farewell)
+	defer cancel()
+	for ctx.Err() == nil {
+		_, _ = s.call(ctx, "Interrupt", s.header.number(4, byOperation).text(6, operation))
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second / 4):
+		}
+	}
 }
 
 func (s *Session) command(ctx context.Context, command message) error {
@@ -133,11 +144,20 @@ func (s *Session) View(ctx context.Context, name string, r Relation) error {
 	return s.command(ctx, message{}.bytes(3, message{}.bytes(1, r.encoded).text(2, name).number(4, 1)))
 }
 
-// Write writes a relation's rows as files.
-func (s *Session) Write(ctx context.Context, r Relation, t Target) error {
+// Write writes a relation's rows as files. It returns how many rows its tasks
+// counted, or -1 if Spark does not say.
+func (s *Session) Write(ctx context.Context, r Relation, t Target) (rows int64, err error) {
 	const errorIfExists = 3
-	return s.command(ctx, message{}.bytes(2, message{}.bytes(1, r.encoded).text(2, t.Format).text(3, t.Folder).
-		number(5, errorIfExists).text(7, t.PartitionBy...).pairs(9, t.Options)))
+	counted := message{}.bytes(29, message{}.bytes(1, r.encoded).text(2, uuid.NewString()).bytes(3, expression("count(1) AS n")))
+	write := message{}.bytes(1, counted).text(2, t.Format).text(3, t.Folder).number(5, errorIfExists).pairs(9, t.Options)
+	rows = -1
+	err = s.execute(ctx, message{}.bytes(2, message{}.bytes(2, write.text(7, t.PartitionBy...))), func(response message) error {
+		if count := response.get(6, 2, 7); count.id != 0 {
+			rows = int64(count.number)
+		}
+		return nil
+	})
+	return rows, err
 }
 
 // Collect passes on a relation's rows in order. A batch is valid until each returns.

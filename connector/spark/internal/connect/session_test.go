@@ -33,7 +33,10 @@ func TestSessionWritesAndReads(t *testing.T) {
 		t.Errorf("the columns are %v", columns)
 	}
 	folder := filepath.Join(t.TempDir(), "{a,b}")
-	check(t, s.Write(t.Context(), rows, connect.Target{Folder: folder, Format: "parquet"}))
+	written, err := s.Write(t.Context(), rows, connect.Target{Folder: folder, Format: "parquet"})
+	if check(t, err); written != 1 {
+		t.Errorf("it counted %d rows", written)
+	}
 	read := connect.Read(connect.Source{Format: "parquet", Schema: "a STRING, b STRING, zone STRING", Paths: []string{connect.Path(folder)}})
 	check(t, s.View(t.Context(), "v", read.Select("*", "_metadata.row_index").Where("a > ''")))
 	got, err := s.Texts(t.Context(), connect.SQL("SELECT * FROM v", nil))

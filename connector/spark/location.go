@@ -1,0 +1,63 @@
+package spark
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+)
+
+// hadoopSchemes are Hadoop's names for the stores that Spark reaches.
+var hadoopSchemes = map[string]string{"file": "file", "s3": "s3a", "gs": "gs"}
+
+// Reaches implements [connector.RemoteEngine], for s3:// and gs://. The cluster
+// needs Hadoop's connector for the store, and credentials of its own.
+func (*Engine) Reaches(url string) bool {
+	scheme, _, _ := strings.Cut(url, "://")
+	return hadoopSchemes[scheme] != ""
+}
+
+func isURL(location string) bool { return strings.Contains(location, "://") }
+
+// hadoopPath spells a location for Spark, whose default file system may be any.
+func hadoopPath(location string) string {
+	if scheme, rest, ok := strings.Cut(location, "://"); ok {
+		if known := hadoopSchemes[scheme]; known != "" {
+			scheme = known
+		}
+		return scheme + "://" + rest
+	}
+	if absolute, err := filepath.Abs(location); err == nil {
+		location = absolute
+	}
+	return "file:///" + strings.TrimPrefix(filepath.ToSlash(location), "/")
+}
+
+// reportedPath returns a file's _metadata.file_path, which is quoted as by Java's URI.
+func reportedPath(location string) string {
+	var quoted strings.Builder
+	for _, r := range strings.Replace(hadoopPath(location), "file:///", "file:/", 1) {
+		if !unicode.IsControl(r) && !unicode.In(r, unicode.Z) && !strings.ContainsRune("\"#%<>?[\\]^`{|}", r) {
+			quoted.WriteRune(r)
+			continue
+		}
+		for _, b := range []byte(string(r)) {
+			fmt.Fprintf(&quoted, "%%%02X", b)
+		}
+	}
+	return quoted.String()
+}
+
+// readParquet reads files or folders, whose names are no patterns and give no
+// columns. Without columns, Spark merges those of the files.
+func readParquet(columns string, locations ...string) connect.Relation {
+	source := connect.Source{Format: "parquet", Schema: columns, Options: map[string]string{
+		"recursiveFileLookup": "true", "mergeSchema": "true",
+	}}
+	for _, location := range locations {
+		source.Paths = append(source.Paths, connect.Path(hadoopPath(location)))
+	}
+	return connect.Read(source)
+}
