@@ -1,0 +1,43 @@
+package kafka_test
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/kafka"
+	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/storage"
+)
+
+// A topic of Debezium's events needs only its name: the messages give the
+// format, the key and the types.
+func Example() {
+	if err := loadOrders(context.Background(), os.Getenv("KAFKA_URL")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func loadOrders(ctx context.Context, url string) error {
+	bus, err := kafka.Open(url)
+	if err != nil {
+		return err
+	}
+	defer bus.Close()
+	lake, err := storage.Open(ctx, "./lake")
+	if err != nil {
+		return err
+	}
+	defer lake.Close()
+	_, err = loader.Run(ctx, loader.LoadPlan{
+		Lake:    lake,
+		Sources: map[string]connector.Source{"bus": bus},
+		Schemas: []schema.Schema{{Name: "sales", Tables: []schema.Table{{
+			Name:     "orders",
+			Datasets: []schema.Dataset{{Source: "bus", Topic: "shop.public.orders"}},
+		}}}},
+	})
+	return err
+}

@@ -1,0 +1,134 @@
+package kafka
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/schema"
+)
+
+// ErrLost is wrapped by the error of a table whose topic no longer has messages
+// that it has not read, or no longer has those that it read last.
+var ErrLost = errors.New("messages were lost")
+
+// The state has an entry for the topic, and one for each partition.
+const (
+	topicEntry      = "topic"
+	partitionPrefix = "partition:"
+)
+
+// progress is what a dataset knows of its topic, and how far it has read.
+type progress struct {
+	TopicID    string            `json:"id"`
+	Partitions int               `json:"partitions"`
+	Format     schema.FileFormat `json:"format,omitempty"`
+
+	// Key names the fields of the events' key, and Fields all that were seen.
+	Key    []string `json:"key,omitempty"`
+	Fields []field  `json:"fields,omitempty"`
+
+	// Tables are those whose events were loaded, and Shared says that others' came too.
+	Tables []string `json:"tables,omitempty"`
+	Shared bool     `json:"shared,omitempty"`
+
+	// Truncated is the place of the last truncate.
+	Truncated place `json:"truncated,omitzero"`
+
+	bookmarks []*bookmark
+}
+
+// bookmark is how far one partition has been read.
+type bookmark struct {
+	// Offset is that of the next message, and Epoch the leader's who wrote the last.
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
+
+	// Deleted is a hash of the last message's key, if that was a delete event.
+	Deleted uint64 `json:"deleted,omitempty"`
+
+	memory
+}
+
+func loadProgress(state *connector.State) (*progress, error) {
+	p := new(progress)
+	if state.Get(topicEntry) == "" {
+		return p, nil
+	}
+	err := json.Unmarshal([]byte(state.Get(topicEntry)), p)
+	for i := 0; err == nil && i < p.Partitions; i++ {
+		p.bookmarks = append(p.bookmarks, new(bookmark))
+		err = json.Unmarshal([]byte(state.Get(partitionPrefix+strconv.Itoa(i))), p.bookmarks[i])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the saved state is damaged; run a full load of this table: %w", err)
+	}
+	return p, nil
+}
+
+func (p *progress) save(state *connector.State) {
+	p.Partitions = len(p.bookmarks)
+	text, _ := json.Marshal(p) // plain data
+	state.Set(topicEntry, string(text))
+	for i, b := range p.bookmarks {
+		text, _ := json.Marshal(b)
+		state.Set(partitionPrefix+strconv.Itoa(i), string(text))
+	}
+}
+
+// meet gives each of the topic's partitions a bookmark that can be read from,
+// and says what was lost on the way there.
+func (p *progress) meet(ctx context.Context, t *topic) (losses []string, err error) {
+	id, none := hex.EncodeToString(t.id[:]), hex.EncodeToString(make([]byte, len(t.id)))
+	first := len(p.bookmarks) == 0
+	if !first && (id != p.TopicID && id != none && p.TopicID != none || len(t.partitions) < len(p.bookmarks)) {
+		losses = append(losses, "the topic was deleted and created again, or is another cluster's")
+		p.bookmarks, first = nil, true
+	}
+	p.TopicID = id
+	for i, now := range t.partitions {
+		if i == len(p.bookmarks) {
+			p.bookmarks = append(p.bookmarks, &bookmark{Epoch: noEpoch})
+		}
+		if first {
+			p.bookmarks[i].Offset = now.start
+		}
+		loss, err := p.bookmarks[i].meet(ctx, t, i)
+		if err != nil {
+			return nil, fmt.Errorf("partition %d: %w", i, err)
+		}
+		if loss != "" {
+			losses = append(losses, fmt.Sprintf("partition %d %s", i, loss))
+		}
+	}
+	return losses, nil
+}
+
+func (b *bookmark) meet(ctx context.Context, t *topic, number int) (loss string, err error) {
+	now := t.partitions[number]
+	if b.Offset < now.start {
+		loss = fmt.Sprintf("no longer has the offsets %d to %d, which were not read", b.Offset, now.start-1)
+		b.Offset, b.Epoch = now.start, noEpoch
+		return loss, nil
+	}
+	agreed := now.end
+	if b.Epoch != noEpoch && b.Epoch < now.epoch {
+		// A leader that lacked messages may have written others at their offsets.
+		end, err := t.endOfEpoch(ctx, number, b.Epoch)
+		if err != nil {
+			return "", err
+		}
+		if end >= 0 {
+			agreed = min(agreed, end)
+		}
+	}
+	if agreed = max(agreed, now.start); b.Offset > agreed {
+		loss = fmt.Sprintf("was cut back to offset %d, and had been read up to %d", agreed, b.Offset)
+		b.Offset, b.Epoch = agreed, noEpoch
+	}
+	return loss, nil
+}
