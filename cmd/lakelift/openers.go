@@ -6,6 +6,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/files"
 	"github.com/lakelift/lakelift/connector/files/bucket"
+	"github.com/lakelift/lakelift/connector/kafka"
 	"github.com/lakelift/lakelift/connector/mysql"
 	"github.com/lakelift/lakelift/connector/oracle"
 	"github.com/lakelift/lakelift/connector/postgres"
@@ -39,6 +40,7 @@ func newReader() planfile.Reader {
 			"oracle": database(oracle.Open).WithPaths("ssl_ca", "wallet", "SSL_CA", "WALLET"),
 			"s3":     bucketSource, "gs": bucketSource, "azblob": bucketSource,
 			"http": apiSource, "https": apiSource,
+			"kafka": planfile.NewOpener(openKafka).WithPaths("ssl-ca", "ssl-cert", "ssl-key"),
 		},
 		Senders: senders(),
 		Stores:  map[string]planfile.Opener[storage.Store]{"s3": store, "gs": store, "azblob": store},
@@ -71,6 +73,10 @@ func openBucket(ctx context.Context, url string, credentials bucket.Credentials)
 
 func openAPI(_ context.Context, url string, options rest.Options) (connector.Source, error) {
 	return rest.Open(url, options)
+}
+
+func openKafka(_ context.Context, url string, _ struct{}) (connector.Source, error) {
+	return kafka.Open(url)
 }
 
 func openStore(ctx context.Context, url string, credentials objectstore.Credentials) (storage.Store, error) {

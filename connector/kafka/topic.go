@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 
@@ -209,6 +210,8 @@ func advise(err error) error {
 		return fmt.Errorf("%w; the account needs Read and Describe on the topic", err)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("%w; name the certificate of its authority in the URL, as in ssl-ca=ca.pem", err)
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("%w; a broker also hangs up on a wrong password, and on a URL that lacks its TLS or SASL", err)
 	case errors.As(err, new(tls.RecordHeaderError)):
 		return fmt.Errorf("%w; for a broker without TLS, add tls=false to the URL", err)
 	}
