@@ -53,7 +53,8 @@ type Erased struct {
 	Unreached []string `json:"unreached,omitempty"`
 }
 
-// ErasedObject is what an erase removed of one object.
+// ErasedObject is what an erase removed of one object. Files and Bytes measure
+// what it had beside the data files of its latest version.
 type ErasedObject struct {
 	storage.Removal
 	Treatment Treatment `json:"treatment"`
@@ -135,33 +136,59 @@ func (e *eraser) unreached(format string, args ...any) {
 func (e *eraser) treatAll(ctx context.Context, targets []target) error {
 	var errs []error
 	for i, t := range targets {
-		treat := e.treat
-		if e.result.DryRun {
-			treat = e.foresee
+		doomed, err := e.survey(ctx, t)
+		if err == nil && !e.result.DryRun {
+			err = e.treat(ctx, t, &doomed[0])
 		}
-		err := treat(ctx, t)
-		if err == nil {
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", t.name, err))
+		}
+		if err == nil || errors.Is(err, ErrPostLoad) {
+			e.result.Objects = append(e.result.Objects, slices.DeleteFunc(doomed, func(o ErasedObject) bool { return o.Versions+o.Drafts == 0 })...)
 			continue
 		}
-		e.unreached("%s: its erase failed", t.name)
-		if errs = append(errs, fmt.Errorf("%s: %w", t.name, err)); ctx.Err() != nil || i == 0 && !errors.Is(err, ErrPostLoad) {
+		if e.unreached("%s: its erase failed", t.name); i == 0 || ctx.Err() != nil {
 			break
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// treat is a job of its own for each object, and each leaves that object whole.
-func (e *eraser) treat(ctx context.Context, t target) error {
-	_, err := e.lake.Latest(ctx, t.name)
-	if errors.Is(err, storage.ErrNotFound) {
-		return e.discardDrafts(ctx, t)
-	}
-	if err == nil && t.treatment == Recomputed {
-		err = e.recompute(ctx, t.name)
+// survey says what an object, and then its bad records, are about to lose.
+func (e *eraser) survey(ctx context.Context, t target) ([]ErasedObject, error) {
+	own, err := e.surveyPast(ctx, t.name, t.treatment)
+	if err == nil && e.result.DryRun && t.treatment == Filtered && own.Versions > 0 {
+		own.Rows, err = e.count(ctx, t.name)
 	}
 	if err != nil {
-		return err
+		return nil, err
+	}
+	latest, err := e.badRecordsOf(ctx, t.name)
+	if err != nil || latest.Object == "" {
+		return []ErasedObject{own}, err
+	}
+	bad, err := e.surveyPast(ctx, latest.Object, Emptied)
+	bad.Rows = latest.Rows
+	return []ErasedObject{own, bad}, err
+}
+
+func (e *eraser) surveyPast(ctx context.Context, object string, treatment Treatment) (ErasedObject, error) {
+	past, err := e.lake.Past(ctx, object)
+	if n := len(past.Foreign); n > 0 {
+		e.unreached("%s: its folder has files that Lakelift did not write (%d), such as %s", object, n, past.Foreign[0])
+	}
+	return ErasedObject{Removal: past.Removal, Treatment: treatment}, err
+}
+
+// treat is a job of its own for each object, and each leaves that object whole.
+func (e *eraser) treat(ctx context.Context, t target, result *ErasedObject) error {
+	if result.Versions == 0 {
+		return e.discardDrafts(ctx, t.name)
+	}
+	if t.treatment == Recomputed {
+		if err := e.recompute(ctx, t.name); err != nil {
+			return err
+		}
 	}
 	return alter(ctx, e.plan, "erase", t.name, func(ctx context.Context, lease *storage.Lease, run *ObjectRun) error {
 		if t.treatment == Filtered {
@@ -169,11 +196,11 @@ func (e *eraser) treat(ctx context.Context, t target) error {
 				return err
 			}
 		}
-		if err := e.erasePast(ctx, lease, t, run.Job, run.Deleted); err != nil {
+		if err := e.erasePast(ctx, lease, t.name, run.Job); err != nil {
 			return err
 		}
 		latest, err := e.lake.Latest(ctx, t.name)
-		if err == nil {
+		if result.Rows = run.Deleted; err == nil {
 			run.Status, run.Version, run.Rows = Loaded, latest.Number, latest.Rows
 		}
 		return err
@@ -181,13 +208,13 @@ func (e *eraser) treat(ctx context.Context, t target) error {
 }
 
 // discardDrafts treats an object that was never committed.
-func (e *eraser) discardDrafts(ctx context.Context, t target) error {
-	ctx, lease, err := e.lake.Lease(ctx, []string{t.name, t.name + schema.BadRecordsSuffix}, nil)
+func (e *eraser) discardDrafts(ctx context.Context, object string) error {
+	ctx, lease, err := e.lake.Lease(ctx, []string{object, object + schema.BadRecordsSuffix}, nil)
 	if err != nil {
 		return err
 	}
 	defer lease.Release(ctx)
-	return e.erasePast(ctx, lease, t, e.id, 0)
+	return errors.Join(lease.DiscardDrafts(ctx, object), lease.DiscardDrafts(ctx, object+schema.BadRecordsSuffix))
 }
 
 func (e *eraser) recompute(ctx context.Context, name string) error {
@@ -207,13 +234,11 @@ func (e *eraser) recompute(ctx context.Context, name string) error {
 }
 
 // erasePast deletes all but the latest version of an object, and all its bad records.
-func (e *eraser) erasePast(ctx context.Context, lease *storage.Lease, t target, job string, rows int64) error {
-	past, err := lease.ErasePast(ctx, t.name, job)
-	if err != nil {
+func (e *eraser) erasePast(ctx context.Context, lease *storage.Lease, object, job string) error {
+	if err := lease.ErasePast(ctx, object, job); err != nil {
 		return err
 	}
-	e.record(past, t.treatment, rows)
-	bad, err := e.badRecordsOf(ctx, t.name)
+	bad, err := e.badRecordsOf(ctx, object)
 	if err != nil || bad.Object == "" {
 		return err
 	}
@@ -228,10 +253,7 @@ func (e *eraser) erasePast(ctx context.Context, lease *storage.Lease, t target, 
 			return err
 		}
 	}
-	if past, err = lease.ErasePast(ctx, bad.Object, job); err == nil {
-		e.record(past, Emptied, bad.Rows)
-	}
-	return err
+	return lease.ErasePast(ctx, bad.Object, job)
 }
 
 // badRecordsOf returns the latest version of an object's bad records, or only its
@@ -246,35 +268,6 @@ func (e *eraser) badRecordsOf(ctx context.Context, object string) (storage.Versi
 		return storage.Version{Object: name}, nil
 	}
 	return latest, err
-}
-
-// foresee is treat for a dry run.
-func (e *eraser) foresee(ctx context.Context, t target) error {
-	past, err := e.lake.Past(ctx, t.name)
-	var rows int64
-	if err == nil && t.treatment == Filtered && past.Versions > 0 {
-		rows, err = e.count(ctx, t.name)
-	}
-	if err != nil {
-		return err
-	}
-	e.record(past, t.treatment, rows)
-	bad, err := e.badRecordsOf(ctx, t.name)
-	if err != nil || bad.Object == "" {
-		return err
-	}
-	past, err = e.lake.Past(ctx, bad.Object)
-	e.record(past, Emptied, bad.Rows)
-	return err
-}
-
-func (e *eraser) record(past storage.Past, treatment Treatment, rows int64) {
-	if past.Versions+past.Drafts > 0 {
-		e.result.Objects = append(e.result.Objects, ErasedObject{Removal: past.Removal, Treatment: treatment, Rows: rows})
-	}
-	if n := len(past.Foreign); n > 0 {
-		e.unreached("%s: its folder has files that Lakelift did not write (%d), such as %s", past.Object, n, past.Foreign[0])
-	}
 }
 
 // removeTraces deletes what belongs to no one table: DDM files, the text in job

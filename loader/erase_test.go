@@ -218,10 +218,10 @@ func TestErasedKeyIsKnownInAWiderType(t *testing.T) {
 	} {
 		t.Run(c.from+" to "+c.to, func(t *testing.T) {
 			s := newErasable(t, schema.Table{Name: "things", Key: []string{"id"}})
-			s.Set("things", fmt.Sprintf(`"id:%s"`, c.from), c.key)
+			s.Set("things", "id:"+c.from, c.key)
 			s.run()
 			s.erase(c.key)
-			s.Set("things", fmt.Sprintf(`"ID:%s"`, c.to), c.again, c.other)
+			s.Set("things", "ID:"+c.to, c.again, c.other)
 			s.runFull()
 			s.expect("id", c.other)
 		})

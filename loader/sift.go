@@ -3,6 +3,7 @@ package loader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -61,6 +62,11 @@ func (s *sieve) find(rows arrow.Record) *roaring.Bitmap {
 func (s *sink) sift(role compaction.Role, rows arrow.Record) error {
 	if s.load.sieve == nil {
 		return s.put(role, rows)
+	}
+	if s.load.full && len(s.load.object.table.Datasets) == 1 {
+		if err := s.load.checkErasedColumns(s.yield.columns); err != nil {
+			return err
+		}
 	}
 	erased, next := s.load.sieve.find(rows), 0
 	putUpTo := func(end int) error {
@@ -190,12 +196,21 @@ func (l *load) siftShaped(ctx context.Context) error {
 	if l.sieve == nil {
 		return nil
 	}
-	for _, name := range l.sieve.columns() {
-		if l.column(name) == "" || l.derivesPartition(name) {
-			return fmt.Errorf("rows were erased by column %q, and cannot be kept out without it; load it under that name", name)
-		}
+	if err := l.checkErasedColumns(l.shape.Schema); err != nil {
+		return err
 	}
 	return l.siftFiles(ctx)
+}
+
+var errUnsiftable = errors.New("cannot be kept out without it; load it under that name")
+
+func (l *load) checkErasedColumns(columns *arrow.Schema) error {
+	for _, name := range l.sieve.columns() {
+		if laketype.Index(columns, name) < 0 && !l.generates(name) || l.derivesPartition(name) {
+			return fmt.Errorf("rows were erased by column %q, and %w", name, errUnsiftable)
+		}
+	}
+	return nil
 }
 
 // unsifted reports whether the draft's files may hold erased rows, and so must
@@ -204,7 +219,10 @@ func (l *load) unsifted() bool {
 	if l.sieve == nil {
 		return false
 	}
-	return slices.ContainsFunc(l.sieve.columns(), l.generates) || slices.ContainsFunc(l.rowParts(), func(p *compaction.Part) bool {
+	if errors.Is(l.err, errUnsiftable) || slices.ContainsFunc(l.sieve.columns(), l.generates) {
+		return true
+	}
+	return slices.ContainsFunc(l.rowParts(), func(p *compaction.Part) bool {
 		_, clean := l.sieve.clean.Load(p.File.Path)
 		return !clean
 	})

@@ -51,36 +51,30 @@ func (l *Lake) Past(ctx context.Context, object string) (past Past, err error) {
 //
 // The commit that removed some rows cannot be the one that stays: its log entry
 // names their files, and a file's name holds its partition values.
-func (l *Lease) ErasePast(ctx context.Context, object, job string) (Past, error) {
-	if err := l.checkHolds(object); err != nil {
-		return Past{}, err
+func (l *Lease) ErasePast(ctx context.Context, object, job string) error {
+	if err := l.DiscardDrafts(ctx, object); err != nil {
+		return err
 	}
-	past, err := l.lake.Past(ctx, object)
-	if err != nil {
-		return past, err
-	}
-	if err := l.discardAll(ctx, objectKey(object)); err != nil || past.Versions == 0 {
-		return past, err
+	if commits, err := revision(ctx, l.lake.catalog.statements, objectKey(object)); err != nil || commits == 0 {
+		return err
 	}
 	r, err := l.commitErase(ctx, object, job)
 	if err != nil {
-		return past, err
+		return err
 	}
 	doomed, _, err := l.lake.besides(ctx, r, r.Number)
 	if err != nil {
-		return past, err
+		return err
 	}
 	// The fence, checked after the listing, shows that no listed file is a later holder's.
 	if err := l.write(ctx, func(tx *transaction) error { return tx.forgetBefore(ctx, r) }); err != nil {
-		return past, err
+		return err
 	}
 	if err := l.lake.deleteAll(ctx, doomed); err != nil {
-		return past, err
+		return err
 	}
-	pruneFolders(l.lake.store, r.Root, r.isPast)
-	past.Files, past.Bytes = 0, 0
-	past.count(doomed)
-	return past, syncFolders(l.lake.store, r.Root)
+	pruneFolders(l.lake.store, r.Root, func(string) bool { return true })
+	return syncFolders(l.lake.store, r.Root)
 }
 
 // syncFolders keeps a power cut from bringing back what was deleted below root,
@@ -98,10 +92,15 @@ func syncFolders(store Store, root string) error {
 	})
 }
 
-func (l *Lease) discardAll(ctx context.Context, object string) error {
-	all, err := l.leftovers(ctx, object)
+// DiscardDrafts deletes all that earlier jobs left uncommitted of a leased object.
+func (l *Lease) DiscardDrafts(ctx context.Context, object string) error {
+	if err := l.checkHolds(object); err != nil {
+		return err
+	}
+	all, err := l.leftovers(ctx, objectKey(object))
 	for _, old := range all {
-		err = errors.Join(err, l.discard(ctx, object, old.draftRecord))
+		err = errors.Join(err, l.discard(ctx, objectKey(object), old.draftRecord))
+		pruneFolders(l.lake.store, old.Root, func(string) bool { return true })
 	}
 	return err
 }
