@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector/files"
+	"github.com/lakelift/lakelift/connector/mysql"
 	"github.com/lakelift/lakelift/connector/postgres"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/internal/parquetio"
@@ -293,6 +294,28 @@ func TestEraseClearsWatermarksAndRowsLastRead(t *testing.T) {
 	s.run()
 	s.expect("email", "ann", "bob")
 	loadertest.Expect(t, s.Lake, "sales.ids", "id", "1", "2")
+	s.expectNoTrace()
+}
+
+func TestChangeStreamBringsNoErasedRowBack(t *testing.T) {
+	database := testenv.MySQL(t)
+	testenv.Exec(t, database, `CREATE TABLE people (email varchar(20) PRIMARY KEY, n int)`,
+		`INSERT INTO people VALUES ('ann', 1), ('bob', 1), ('`+marker+`', 1)`)
+	table := people
+	table.Datasets = []schema.Dataset{{Source: "db", Table: "people", CDC: true}}
+	s := newErasable(t, table)
+	source, err := mysql.Open(database)
+	must(t, err)
+	defer source.Close()
+	s.Sources["db"] = source
+	s.run()
+	s.erase(marker)
+	testenv.Exec(t, database, `UPDATE people SET n = 2`, `DELETE FROM people WHERE email LIKE 'zz%'`,
+		`UPDATE people SET email = '`+marker+`' WHERE email = 'bob'`)
+	if r := s.run(); r.Mode != loader.Incremental {
+		t.Errorf("the load after the erase is %s", r.Mode)
+	}
+	s.expect("email,n", "ann,2")
 	s.expectNoTrace()
 }
 
