@@ -32,6 +32,7 @@ var _ interface {
 	sqldb.Classifier
 	sqldb.Scanner
 	sqldb.Lister
+	sqldb.Follower
 } = dialect{}
 
 // Parameter leaves most types for the server to infer, so that a variable can
@@ -86,7 +87,8 @@ func (dialect) Disconnect(ctx context.Context, driverConn any) {
 
 func (dialect) Passing(err error) bool {
 	const tooManyConnections, shutdown, crash, starting, recoveryConflict = "53300", "57P01", "57P02", "57P03", "40001"
+	const slotInUse = "55006"
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	return errors.Is(err, pgconn.ErrConnClosed) ||
-		ok && slices.Contains([]string{tooManyConnections, shutdown, crash, starting, recoveryConflict}, e.Code)
+		ok && slices.Contains([]string{tooManyConnections, shutdown, crash, starting, recoveryConflict, slotInUse}, e.Code)
 }

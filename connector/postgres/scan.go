@@ -103,6 +103,7 @@ func newDecoder(field pgconn.FieldDescription, to schema.Type) (decoder, int16) 
 var (
 	errMalformed = errors.New("the server sent a malformed value")
 	errInfinity  = errors.New("the lake has no infinite dates")
+	errTooLate   = errors.New("the timestamp is past the lake's last year, 294247")
 )
 
 func fixedDecoder(oid uint32) (_ decoder, size int) {
@@ -165,7 +166,7 @@ func decodeTimestamp(f *sqldb.Field, raw []byte) error {
 	case micros == math.MaxInt64 || micros == math.MinInt64:
 		return errInfinity
 	case micros > math.MaxInt64-epochMicros:
-		return errors.New("the timestamp is past the lake's last year, 294247")
+		return errTooLate
 	default:
 		f.AppendInt64(micros + epochMicros)
 		return nil

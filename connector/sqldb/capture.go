@@ -28,6 +28,10 @@ type captured struct {
 	plan *plan
 	feed *Feed
 	err  error
+
+	// altered says that the table's shape is not that of its last load. Its log is
+	// read even so, which finds out if it is another database's.
+	altered bool
 }
 
 func (j *job) captureFor(sub *connector.Subscription) (*capture, error) {
@@ -114,7 +118,7 @@ func (c *capture) read(ctx context.Context, sessions []*session, setup []Stateme
 		if t.err = conn.check(ctx, c.openFeed(ctx, conn, t)); conn.closed {
 			return t.err
 		}
-		if tables = append(tables, t); t.err == nil && t.feed.Wanted() {
+		if tables = append(tables, t); t.err == nil {
 			feeds = append(feeds, t.feed)
 		}
 	}
@@ -125,8 +129,12 @@ func (c *capture) read(ctx context.Context, sessions []*session, setup []Stateme
 		c.tables = map[string]*captured{}
 	}
 	for _, t := range tables {
-		if c.tables[t.plan.req.Object] = t; t.err == nil && t.feed.err != nil {
+		switch c.tables[t.plan.req.Object] = t; {
+		case t.err != nil:
+		case t.feed.err != nil:
 			t.err = fmt.Errorf("cdc: %w", t.feed.err)
+		case t.altered:
+			t.feed.reread = "the table was altered, and the log does not say what that did to its rows"
 		}
 	}
 	return nil
@@ -140,9 +148,7 @@ func (c *capture) openFeed(ctx context.Context, conn *conn, t *captured) error {
 	req := t.plan.req
 	t.feed = newFeed(t.plan.logTable(), t.plan.layout, Position(req.State.Get(positionEntry)), c.sub.TempDir)
 	t.feed.patchable = req.Table.SoftDelete == "" && req.Table.Checks.OnViolation != schema.SetAsideViolations
-	if shape != req.State.Get(shapeEntry) {
-		t.feed.Reread("the table was altered, and the log does not say what that did to its rows")
-	}
+	t.altered = shape != req.State.Get(shapeEntry)
 	return nil
 }
 
