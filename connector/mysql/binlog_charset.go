@@ -2,20 +2,16 @@ package mysql
 
 import (
 	"cmp"
-	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
 // charsets remembers what a server has said about its character sets.
 type charsets struct {
-	mu          sync.Mutex
-	byCollation map[uint64]*codeTable
+	mu     sync.Mutex
+	byName map[string]*codeTable
 }
 
 // codeTable holds the characters met so far, in UTF-8. They come from the
@@ -28,39 +24,28 @@ type codeTable struct {
 	multi  map[string]string
 }
 
-func (c *charsets) lookUp(ctx context.Context, conn *sql.Conn, collation uint64) (*codeTable, error) {
+func (c *charsets) table(name string) *codeTable {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if table := c.byCollation[collation]; table != nil {
-		return table, nil
+	if c.byName == nil {
+		c.byName = map[string]*codeTable{}
 	}
-	// MariaDB lists its newer collations only in the second.
-	for _, view := range []string{"collations", "collation_character_set_applicability"} {
-		rows, err := sqldb.QueryText(ctx, conn, "SELECT character_set_name FROM information_schema."+view+" WHERE id = ?", collation)
-		if err != nil {
-			return nil, fmt.Errorf("look up collation %d: %w", collation, err)
-		}
-		if len(rows) > 0 {
-			if c.byCollation == nil {
-				c.byCollation = map[uint64]*codeTable{}
-			}
-			c.byCollation[collation] = &codeTable{name: rows[0][0], multi: map[string]string{}}
-			return c.byCollation[collation], nil
-		}
+	if c.byName[name] == nil {
+		c.byName[name] = &codeTable{name: name, multi: map[string]string{}}
 	}
-	return nil, fmt.Errorf("the server does not know collation %d", collation)
+	return c.byName[name]
 }
 
-// charset converts a column's text. A nil one leaves it as it is.
+// charset converts a column's text.
 type charset struct {
 	*codeTable
 	query func(sql string) ([][]string, error)
 }
 
-func (c *charset) isBinary() bool { return c != nil && c.name == "binary" }
+func (c *charset) isBinary() bool { return c.name == "binary" }
 
 func (c *charset) isVerbatim() bool {
-	return c == nil || c.name == "binary" || strings.HasPrefix(c.name, "utf8")
+	return c.name == "binary" || strings.HasPrefix(c.name, "utf8")
 }
 
 func (c *charset) appendUTF8(text, raw []byte) ([]byte, error) {

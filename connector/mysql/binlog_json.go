@@ -206,7 +206,7 @@ func appendJSONOpaque(text []byte, kind byte, raw []byte) ([]byte, error) {
 	text = fmt.Appendf(text, `"base64:type%d:`, kind)
 	separator := ""
 	for line := range slices.Chunk(value, lineBytes) {
-		text, separator = base64.StdEncoding.AppendEncode(append(text, separator...), line), "\n"
+		text, separator = base64.StdEncoding.AppendEncode(append(text, separator...), line), `\n`
 	}
 	return append(text, '"'), nil
 }

@@ -70,8 +70,8 @@ type pass struct {
 
 // catalog answers what the log's events raise.
 type catalog struct {
-	query     func(sql string, args ...any) ([][]string, error)
-	codeTable func(collation uint64) (*codeTable, error)
+	query    func(sql string, args ...any) ([][]string, error)
+	charsets *charsets
 	// err is that of a query which was made for a single value.
 	err error
 }
@@ -82,8 +82,8 @@ func (l *binlog) newPass(ctx context.Context, conn *sql.Conn, s server, end posi
 		tables: newTableMaps(s, followers),
 		xa:     xaTransactions{prepared: map[string]*xaBranch{}},
 		catalog: catalog{
-			query:     func(sql string, args ...any) ([][]string, error) { return sqldb.QueryText(ctx, conn, sql, args...) },
-			codeTable: func(collation uint64) (*codeTable, error) { return l.dialect.charsets.lookUp(ctx, conn, collation) },
+			query:    func(sql string, args ...any) ([][]string, error) { return sqldb.QueryText(ctx, conn, sql, args...) },
+			charsets: &l.dialect.charsets,
 		},
 	}
 }

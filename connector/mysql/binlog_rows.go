@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,9 +45,6 @@ type dependent struct {
 
 func newTableMaps(s server, followers []*follower) tableMaps {
 	m := tableMaps{parser: replication.NewBinlogParser(), foldsNames: s.foldsNames, byName: map[string]*watchedTable{}, byNumber: map[uint64]*watchedTable{}}
-	if s.mariaDB {
-		m.parser.SetFlavor(protocol.MariaDBFlavor)
-	}
 	watch := func(name sqldb.TableName) *watchedTable {
 		key := string(m.keyOf([]byte(name.Schema), []byte(name.Name)))
 		if m.byName[key] == nil {
@@ -107,51 +105,42 @@ func (p *pass) mapTable(e event) error {
 	e = slices.Clone(e)
 	binary.LittleEndian.PutUint32(e[9:], uint32(len(e)))
 	t.tableMap, t.readers = e.body()[tableNumberSize+2:], make([]*rowReader, len(t.followers))
-	parsed, err := p.tables.parser.Parse(e)
-	if t.unreadable = err; err != nil {
+	if parsed, err := p.tables.parser.Parse(e); err != nil {
 		t.unreadable = errMalformedEvent // the parser's message quotes the event
-		return nil
+	} else {
+		t.unreadable = t.layOut(parsed.Event.(*replication.TableMapEvent))
 	}
-	return t.layOut(parsed.Event.(*replication.TableMapEvent), &p.catalog)
+	return nil
 }
 
-func (t *watchedTable) layOut(m *replication.TableMapEvent, catalog *catalog) error {
+func (t *watchedTable) layOut(m *replication.TableMapEvent) error {
 	if len(m.ColumnName) == 0 {
-		t.unreadable = errNoMetadata
-		return nil
+		return errors.New("it was logged while binlog_row_metadata was not FULL")
 	}
-	unsigned, collations, labelCollations := m.UnsignedMap(), m.CollationMap(), m.EnumSetCollationMap()
 	labels := map[byte][][][]byte{protocol.MYSQL_TYPE_ENUM: m.EnumStrValue, protocol.MYSQL_TYPE_SET: m.SetStrValue}
 	t.columns = make([]loggedColumn, len(m.ColumnName))
 	for i, name := range m.ColumnName {
 		c, err := layOut(m.ColumnType[i], m.ColumnMeta[i])
 		if err != nil {
-			t.unreadable = fmt.Errorf("column %q: %w", name, err)
-			return nil
+			return fmt.Errorf("column %q: %w", name, err)
 		}
-		c.name, c.unsigned = string(name), unsigned[i]
 		if next := labels[c.kind]; len(next) > 0 {
 			c.labels, labels[c.kind] = next[0], next[1:]
 		}
-		if collation := max(collations[i], labelCollations[i]); collation != 0 {
-			if c.charset, err = catalog.charset(collation); err != nil {
-				return err
-			}
-		}
+		c.name = string(name)
 		t.columns[i] = c
 	}
 	t.before, t.after = make(image, len(t.columns)), make(image, len(t.columns))
 	return nil
 }
 
-func (c *catalog) charset(collation uint64) (*charset, error) {
-	table, err := c.codeTable(collation)
-	return &charset{table, func(sql string) (rows [][]string, err error) {
+func (c *catalog) charset(name string) *charset {
+	return &charset{c.charsets.table(name), func(sql string) (rows [][]string, err error) {
 		if c.err == nil {
 			rows, c.err = c.query(sql)
 		}
 		return rows, c.err
-	}}, err
+	}}
 }
 
 func (t *watchedTable) column(name string) int {
@@ -364,7 +353,7 @@ func (p *pass) readersOf(t *watchedTable, readers []*rowReader) []*rowReader {
 			continue
 		}
 		if t.readers[i] == nil {
-			t.readers[i] = newRowReader(t, f)
+			t.readers[i] = newRowReader(t, f, &p.catalog)
 		}
 		f.changedIn, readers = p.transaction, append(readers, t.readers[i])
 	}
@@ -395,13 +384,15 @@ type rowReader struct {
 	decoders []decodeFunc
 }
 
-func newRowReader(t *watchedTable, f *follower) *rowReader {
+func newRowReader(t *watchedTable, f *follower, catalog *catalog) *rowReader {
 	r := &rowReader{feed: f.Feed, columns: make([]int, len(f.Fields)), decoders: make([]decodeFunc, len(f.Fields))}
 	for i := range f.Fields {
 		field := &f.Fields[i]
 		name := field.Source.Name
 		if r.columns[i] = t.column(name); r.columns[i] >= 0 {
-			r.decoders[i] = t.columns[r.columns[i]].decoder(field, f.declared[strings.ToLower(name)])
+			column, declared := t.columns[r.columns[i]], f.declared[strings.ToLower(name)]
+			column.charset = catalog.charset(declared.charset)
+			r.decoders[i] = column.decoder(field, declared)
 		}
 		if r.decoders[i] == nil {
 			f.Reread(fmt.Sprintf("the column %q was added or changed", name))

@@ -12,8 +12,6 @@ import (
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
-var errNoMetadata = errors.New("it was logged while binlog_row_metadata was not FULL")
-
 // definition is what the catalog says about a table that is followed.
 type definition struct {
 	// name has its database.
@@ -25,10 +23,11 @@ type definition struct {
 	mark string
 }
 
-// declaredType is what a query shows of a column, and the log does not say.
+// declaredType is what a table map leaves out about a column, or what servers put
+// in it in different ways. Any change to it has the table read again.
 type declaredType struct {
-	name                string
-	zerofill, invisible bool
+	name, charset                 string
+	unsigned, zerofill, invisible bool
 }
 
 // cascade is a foreign key by which InnoDB changes rows without logging them.
@@ -54,7 +53,7 @@ func (s server) define(ctx context.Context, conn *sql.Conn, name sqldb.TableName
 		return nil, fmt.Errorf("%s has the engine %s, whose rows can change with no entry in the log; use a cursor or full loads", name, tables[0][1])
 	}
 	def := &definition{name: sqldb.TableName{Schema: tables[0][0], Name: name.Name}}
-	columns, err := sqldb.QueryText(ctx, conn, `SELECT column_name, data_type, column_type, extra
+	columns, err := sqldb.QueryText(ctx, conn, `SELECT column_name, data_type, column_type, extra, COALESCE(character_set_name, 'binary')
 		FROM information_schema.columns`+where+" ORDER BY column_name", name.Schema, name.Name)
 	if err != nil {
 		return nil, err
@@ -86,7 +85,10 @@ func (d *definition) declare(columns [][]string) error {
 		case strings.HasSuffix(spelt, "*/"):
 			return fmt.Errorf("the column %q is stored in an old format, which cannot be read from the log; run ALTER TABLE %s FORCE with mysql56_temporal_format = ON", name, d.name)
 		}
-		d.declared[strings.ToLower(name)] = declaredType{name: kind, zerofill: strings.HasSuffix(spelt, "zerofill"), invisible: strings.Contains(extra, "INVISIBLE")}
+		d.declared[strings.ToLower(name)] = declaredType{
+			name: kind, charset: c[4], unsigned: strings.Contains(spelt, " unsigned"),
+			zerofill: strings.HasSuffix(spelt, "zerofill"), invisible: strings.Contains(extra, "INVISIBLE"),
+		}
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package mysql_test
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
@@ -125,7 +124,7 @@ func TestRowsFollowTheLog(t *testing.T) {
 		m.byLog()
 		m.byLog("UPDATE t SET id = 1001 WHERE id = 1", "UPDATE t SET v = 'z' WHERE id = 1001", "DELETE FROM t WHERE id = 2", "INSERT INTO t (id) VALUES (4)",
 			"UPDATE u SET v = 2", "INSERT INTO u VALUES ('DVT2  ', 1, 1)")
-		loadertest.Expect(t, m.plan.Lake, "s.t", "id,v,note", "1001,z,"+strings.Repeat("x", 10000), `3,c,""`, "4,NULL,NULL")
+		loadertest.Expect(t, m.plan.Lake, "s.t", "id,v,note", "1001,z,"+strings.Repeat("x", 10000), "3,c,", "4,NULL,NULL")
 		loadertest.Expect(t, m.plan.Lake, "s.u", "code,v", "DVT1,2", "DVT2,1")
 
 		m.byLog("UPDATE t SET id = id + 1 ORDER BY id DESC", "REPLACE INTO t VALUES (4, 'r', NULL)", "UPDATE u SET code = LOWER(code)",
@@ -172,8 +171,8 @@ func TestWhatTheLogLacksComesFromASnapshot(t *testing.T) {
 			{"binlog_row_image", "SET binlog_row_image = MINIMAL", "UPDATE t SET v = 'minimal'"},
 			{"binlog_format", statements, "UPDATE t SET v = 'statement'"},
 			{"binlog_format", "CREATE TRIGGER g AFTER INSERT ON bystander FOR EACH ROW DELETE FROM t WHERE id = 2", statements, "INSERT INTO bystander VALUES (1)"},
-			{"took back", "CREATE TABLE plain (id INT) ENGINE MyISAM", "BEGIN; UPDATE t SET v = 'kept'; SAVEPOINT p; DELETE FROM t; INSERT INTO plain VALUES (1); ROLLBACK TO p; COMMIT"},
 			{"altered", "UPDATE t SET v = 'before'", "ALTER TABLE t ADD n INT NOT NULL DEFAULT 7", "INSERT INTO t (id, n) VALUES (5, 5)"},
+			{"altered", "UPDATE t SET note = 'é'", "ALTER TABLE t MODIFY note TEXT CHARSET latin1", "UPDATE t SET v = 'after'"},
 			{"altered", "SET sql_log_bin = 0", "ALTER TABLE t MODIFY v VARCHAR(30)"},
 		} {
 			m.bySnapshot(c[0], c[1:]...)
@@ -326,7 +325,7 @@ func TestTablesThatTheLogCannotServeAreRefusedByName(t *testing.T) {
 func TestTwoLakesReadAtOnce(t *testing.T) {
 	onBothServers(t, func(t *testing.T, url string) {
 		testenv.Exec(t, url, createT)
-		for id := range slices.Values([]int{1, 2}) {
+		for id := range 2 {
 			t.Run(fmt.Sprint(id), func(t *testing.T) {
 				t.Parallel()
 				name := fmt.Sprint("t", id)

@@ -27,9 +27,8 @@ type loggedColumn struct {
 	// length is a CHAR's bytes or a decimal's digits, and scale a fraction's digits.
 	length, scale int
 
-	unsigned bool
-	charset  *charset
-	labels   [][]byte // an ENUM's or SET's
+	charset *charset
+	labels  [][]byte // an ENUM's or SET's
 }
 
 // layOut works out a column's storage from the type and metadata in a table map.
@@ -106,12 +105,11 @@ func bigEndian(raw []byte) (n uint64) {
 type decodeFunc = func(f *sqldb.Field, raw []byte) error
 
 // decoder returns what gives the field the value that a query would, or nil if
-// the field has another type by now. declared is the catalog's word for the
-// column's type, which says what the log does not.
+// the field has another type by now.
 func (c *loggedColumn) decoder(f *sqldb.Field, declared declaredType) decodeFunc {
 	switch from := f.Source.Type; c.kind {
 	case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24, protocol.MYSQL_TYPE_LONG, protocol.MYSQL_TYPE_LONGLONG:
-		return only(from != schema.Timestamp && from != schema.Boolean, integerDecoder(c.size, c.unsigned, f.Type))
+		return only(from != schema.Timestamp && from != schema.Boolean, integerDecoder(c.size, declared.unsigned, f.Type))
 	case protocol.MYSQL_TYPE_YEAR:
 		return only(from == schema.Short, decodeLoggedYear)
 	case protocol.MYSQL_TYPE_BIT:

@@ -131,8 +131,11 @@ func TestEveryCharacterSetIsConvertedAsTheServerDoes(t *testing.T) {
 		for name := range strings.SplitSeq(sets, ",") {
 			samples = append(samples, sample{
 				"TEXT CHARSET `" + name + "`",
-				fmt.Sprintf("CONVERT(_utf8mb4 X'%x' USING `%s`)", text.String()+`\~¥‾ｱ丂①〜～€😀`, name), "X'" + everyByte.String() + "'",
+				fmt.Sprintf("CONVERT(_utf8mb4 X'%x' USING `%s`)", text.String()+`\~¥‾ｱ丂①〜～€😀`, name),
 			})
+			if name != "ucs2" { // which would hold halves of characters
+				samples[len(samples)-1] = append(samples[len(samples)-1], "X'"+everyByte.String()+"'")
+			}
 		}
 		logSamples(t, url, samples)
 	})
