@@ -16,6 +16,12 @@ type column struct {
 	encoder *encoder
 	pending stripe // the next page
 
+	// A trial settles whether the next few chunks get a dictionary. They take
+	// turns with spare, whose tables have already grown to the size they need.
+	indexed bool
+	settled int
+	spare   *dictionary
+
 	// The chunk so far.
 	pages      bytes.Buffer
 	meta       format.ColumnMetaData
@@ -25,9 +31,25 @@ type column struct {
 
 // start readies a new column, or one that has flushed its chunk, for a leaf.
 func (c *column) start(l *leaf, e *encoder) {
-	c.leaf, c.encoder = l, e
+	c.leaf, c.encoder, c.settled = l, e, 0
 	c.pending.resetTo(l.width)
 	c.extremes.resetTo(l.width)
+}
+
+// takeIndices makes a chunk that has just started take indices into source, in
+// place of values.
+func (c *column) takeIndices(source *vector) {
+	c.pending.resetTo(4)
+	c.openDictionary()
+	c.dictionary.source = source
+}
+
+func (c *column) openDictionary() {
+	if c.spare == nil {
+		c.spare = newDictionary(c.width)
+	}
+	c.dictionary = c.spare
+	c.dictionary.reset(c.width)
 }
 
 // memory is about what the chunk so far takes up.
@@ -91,15 +113,27 @@ func (c *column) flushPage() error {
 // decides whether the chunk has a dictionary; after a full one, pages go without.
 func (c *column) encodeValues() (format.Encoding, error) {
 	e, values := c.encoder, &c.pending.values
-	if c.meta.NumValues == 0 && c.wantsDictionary() {
-		c.dictionary = newDictionary(c.width)
+	if c.meta.NumValues == 0 && c.dictionary == nil {
+		c.chooseDictionary()
 	}
 	if d := c.dictionary; d != nil && d.intern(&e.indices, values) {
-		d.closed = d.entries.size() >= e.dictionaryLimit
+		d.closed = d.source == nil && d.entries.size() >= e.dictionaryLimit
 		return format.RLEDictionary, e.indexed(d.entries.len())
 	}
 	c.appendExtremes(&c.extremes, values)
 	return e.direct(c.physical, values)
+}
+
+func (c *column) chooseDictionary() {
+	const chunksPerTrial = 4
+	if c.settled == 0 {
+		c.indexed, c.settled = c.wantsDictionary(), chunksPerTrial
+	}
+	if c.settled--; c.indexed {
+		c.openDictionary()
+	} else {
+		c.spare = nil
+	}
 }
 
 // wantsDictionary reports whether the pending values suggest that a dictionary
@@ -202,6 +236,9 @@ func (c *column) reset() {
 	}
 	if cap(c.pending.values.data) > 8*max(c.encoder.pageTarget, 16<<10) {
 		c.pending.values = newVector(c.width)
+	}
+	if c.dictionary != nil && c.dictionary.closed {
+		c.settled, c.spare = 0, nil
 	}
 	c.pages.Reset()
 	c.extremes.reset()

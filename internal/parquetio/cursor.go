@@ -40,6 +40,9 @@ type cursor struct {
 	longest        int // of its entries
 	dictionaryHeld int64
 
+	// keepIndices makes it yield indices into the dictionary, in place of values.
+	keepIndices bool
+
 	page        stripe
 	indices     []int32 // in place of page.values, if indexed
 	indexed     bool
@@ -120,9 +123,15 @@ func (c *cursor) take(dst *stripe, end int) error {
 	if c.rep > 0 {
 		dst.rep = append(dst.rep, c.page.rep[c.slot:end]...)
 	}
-	if c.indexed {
+	switch {
+	case from == to:
+	case c.keepIndices && c.indexed:
+		dst.values.append(bytesOf(c.indices[from:to]))
+	case c.keepIndices:
+		return damaged("a page is not encoded as the footer says")
+	case c.indexed:
 		dst.values.appendIndexed(&c.dictionary, c.indices[from:to])
-	} else {
+	default:
 		dst.values.appendRange(&c.page.values, from, to)
 	}
 	c.slot, c.value = end, to
@@ -154,6 +163,8 @@ func (c *cursor) more() (bool, error) {
 		header, body, err := c.chunk.next()
 		switch {
 		case err != nil:
+		case header.Type == format.DictionaryPage && c.dictionary.len() > 0:
+			err = damaged("a column has two dictionaries")
 		case header.Type == format.DictionaryPage:
 			err = c.openDictionary(header, body)
 		case header.Type == format.DataPage:

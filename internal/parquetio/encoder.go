@@ -50,7 +50,7 @@ func (e *encoder) levels(levels []byte, highest byte) (err error) {
 
 // indexed adds e.indices, which point into a dictionary of so many entries.
 func (e *encoder) indexed(entries int) (err error) {
-	runs := rle.Encoding{BitWidth: max(bits.Len(uint(entries-1)), 1)}
+	runs := rle.Encoding{BitWidth: bits.Len(uint(max(entries-1, 1)))}
 	e.scratch, err = runs.EncodeInt32(e.scratch, e.indices)
 	e.body = append(append(e.body, byte(runs.BitWidth)), e.scratch...)
 	return err

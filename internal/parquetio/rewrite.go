@@ -107,6 +107,13 @@ func (r *rewriter) filterChunk(group int, l *leaf) (format.ColumnChunk, error) {
 	src, dst := &r.src, &r.dst
 	src.start(r.file, group, l, &r.decoder)
 	dst.start(l, r.encoder)
+	switch indexed, direct := countPages(&r.file.footer.RowGroups[group].Columns[l.index].MetaData); {
+	case indexed > 0 && direct == 0:
+		src.keepIndices = true
+		dst.takeIndices(&src.dictionary)
+	case indexed == 0 && direct > 0:
+		dst.indexed, dst.settled = false, 1
+	}
 	rows, dropped := r.file.footer.RowGroups[group].NumRows, r.dropped
 	for row := int64(0); row < rows; {
 		batch, err := src.batch()
@@ -115,7 +122,7 @@ func (r *rewriter) filterChunk(group int, l *leaf) (format.ColumnChunk, error) {
 		}
 		n, skip := run(dropped, row, min(int64(batch), stepRows, rows-row))
 		if skip {
-			r.discard.resetTo(l.width)
+			r.discard.resetTo(dst.pending.values.width)
 			dropped, err = dropped[n:], src.read(&r.discard, n)
 		} else if err = src.read(&dst.pending, n); err == nil {
 			err = dst.flushFullPage()
@@ -129,6 +136,21 @@ func (r *rewriter) filterChunk(group int, l *leaf) (format.ColumnChunk, error) {
 		return format.ColumnChunk{}, err
 	}
 	return dst.flushChunk(r.out)
+}
+
+// countPages returns how many of a chunk's pages use its dictionary, and how many
+// do not. Both are zero where the footer does not say.
+func countPages(meta *format.ColumnMetaData) (indexed, direct int) {
+	for _, pages := range meta.EncodingStats {
+		switch {
+		case pages.PageType == format.DictionaryPage:
+		case pages.Encoding == format.RLEDictionary:
+			indexed += int(pages.Count)
+		default:
+			direct += int(pages.Count)
+		}
+	}
+	return indexed, direct
 }
 
 // run returns how many rows from row on, up to limit, are all kept or all dropped.

@@ -75,3 +75,9 @@ func TestRewriteLeavesNoTraceOfADroppedValue(t *testing.T) {
 		t.Error("the value is not in the old file alone")
 	}
 }
+
+func TestRewriteCanEmptyADictionary(t *testing.T) {
+	rec := column(t, text, `["again", "again", "again", "again", "again", "again", null]`)
+	file, _ := write(t, rec)
+	expectRewrite(t, ok(open(file)), spell(rec), roaring.BitmapOf(0, 1, 2, 3, 4, 5))
+}

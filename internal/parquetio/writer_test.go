@@ -1,6 +1,7 @@
 package parquetio_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,14 +58,17 @@ func TestEveryTypeComesBackWithTrueStatistics(t *testing.T) {
 func TestOtherReadersSeeTheSameRows(t *testing.T) {
 	t.Parallel()
 	var paths []string
-	save := func(records ...arrow.Record) {
+	saveFile := func(file []byte, records ...arrow.Record) {
 		path := filepath.Join(t.TempDir(), "part.parquet")
-		file, _ := write(t, records...)
 		if err := os.WriteFile(path, file, 0o600); err != nil {
 			t.Fatal(err)
 		}
 		sample.Save(t, path+".arrow", sample.Schema(), records...)
 		paths = append(paths, path)
+	}
+	save := func(records ...arrow.Record) {
+		file, _ := write(t, records...)
+		saveFile(file, records...)
 	}
 	for seed, rows := range []int{0, 1, 9, 300, 300, 300, 300, 300} {
 		save(sample.Record(seeded(seed), sample.Schema(), 0, rows))
@@ -78,6 +83,16 @@ func TestOtherReadersSeeTheSameRows(t *testing.T) {
 		texts.AppendString(fmt.Sprintf("%0500d", max(i-2100, 0)))
 	}
 	save(ok(rec.SetColumn(laketype.Index(rec.Schema(), "text"), texts.Array())))
+
+	// A rewrite leaves dictionaries with one entry, or none where the row has NULL.
+	for seed := range 3 {
+		last, drop := sample.Record(seeded(seed), sample.Schema(), 0, 1), roaring.New()
+		file, _ := write(t, append(slices.Repeat([]arrow.Record{sample.Record(r, sample.Schema(), 0, 5)}, 20), last)...)
+		drop.AddRange(0, 100)
+		var rewritten bytes.Buffer
+		ok(parquetio.Rewrite(&rewritten, ok(open(file)), drop))
+		saveFile(rewritten.Bytes(), last)
+	}
 	python(t, "readers.py", paths...)
 }
 
@@ -210,4 +225,19 @@ func liveBytes() int64 {
 	runtime.GC()
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
+}
+
+func TestDictionaryTellsSimilarValuesApart(t *testing.T) {
+	var values []string
+	for length := range 20 {
+		for _, last := range []string{"", `\u0000`, "a", "b"} {
+			values = append(values, `"`+strings.Repeat("a", length)+last+`"`)
+		}
+	}
+	rec := column(t, text, "["+strings.Join(slices.Repeat(values, 20), ",")+"]")
+	file, _ := write(t, rec)
+	expectRows(t, ok(read(ok(open(file)), rec.Schema())), spell(rec)...)
+	if len(file) > 3000 {
+		t.Errorf("the file takes %d bytes, so it has no dictionary", len(file))
+	}
 }
