@@ -2,6 +2,8 @@ package fileformat
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 
 	"github.com/lakelift/lakelift/internal/literal"
@@ -200,6 +202,18 @@ func shortNumber(text []byte, mark byte) (v int64, places int, ok bool) {
 	if len(text) == 0 || len(text) > 18 || text[0] == '0' && len(text) > 1 && isDigit(text[1]) {
 		return 0, 0, false
 	}
+	if len(text) <= 8 && cap(text) >= 8 {
+		v, places, ok = digitsAtOnce(text, mark)
+	} else {
+		v, places, ok = digitsInTurn(text, mark)
+	}
+	if negative {
+		return -v, places, ok && v != 0 // the sign of -0.0 would be lost
+	}
+	return v, places, ok
+}
+
+func digitsInTurn(text []byte, mark byte) (v int64, places int, ok bool) {
 	for i, c := range text {
 		if c-'0' <= 9 {
 			v = v*10 + int64(c-'0')
@@ -210,10 +224,26 @@ func shortNumber(text []byte, mark byte) (v int64, places int, ok bool) {
 		}
 		places = len(text) - 1 - i
 	}
-	if negative {
-		return -v, places, v != 0 // the sign of -0.0 would be lost
-	}
 	return v, places, true
+}
+
+// digitsAtOnce is digitsInTurn in one word, with no branch on the length, which a
+// processor cannot predict. It loads eight bytes, and drops those past the text.
+func digitsAtOnce(text []byte, mark byte) (v int64, places int, ok bool) {
+	const ones = 0x0101010101010101
+	padding := uint(8-len(text)) * 8
+	x := (binary.LittleEndian.Uint64(text[:8]) ^ '0'*ones) << padding
+	if others := (x | (x + 0x76*ones)) & (0x80 * ones); others != 0 { // the top bit of each byte over 9
+		at := uint(bits.TrailingZeros64(others)) &^ 7
+		if others&(others-1) != 0 || byte(x>>at) != mark^'0' || at == padding || at == 56 {
+			return 0, 0, false
+		}
+		before := uint64(1)<<at - 1
+		x, places = x&^(before<<8|0xff)|x&before<<8, int(7-at/8)
+	}
+	x = (x * (10<<8 + 1)) >> 8 & 0x00ff00ff00ff00ff
+	x = (x * (100<<16 + 1)) >> 16 & 0x0000ffff0000ffff
+	return int64((x * (10000<<32 + 1)) >> 32), places, true
 }
 
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16}

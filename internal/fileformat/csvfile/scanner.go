@@ -148,28 +148,33 @@ func (s *scanner) splitPlain() bool {
 	return true
 }
 
-// appendCells divides a line, looking at eight bytes at a time.
+// appendCells divides a line. It marks the delimiters among 64 bytes before it
+// visits them, since the end of a short loop is a branch that mispredicts. Bytes
+// that follow the line in its buffer can make ascii false.
 func appendCells(cells []tabular.Cell, line []byte, delimiter byte) (_ []tabular.Cell, ascii bool) {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	const ones, low, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
 	pattern := ones * uint64(delimiter)
 	var start int32
 	var all uint64
-	i := 0
-	for ; i+8 <= len(line); i += 8 {
-		x := binary.LittleEndian.Uint64(line[i:])
+	// mark returns a bit for each of eight bytes, set if that is the delimiter.
+	mark := func(b []byte) uint64 {
+		x := binary.LittleEndian.Uint64(b)
 		all |= x
 		x ^= pattern
-		// The top bit of each byte of x that is zero, and no other bit.
-		for found := ^(x&low + low | x | low); found != 0; found &= found - 1 {
-			end := int32(i + bits.TrailingZeros64(found)/8)
+		return ^(x&low + low | x | low) * gather >> 56
+	}
+	for base := 0; base < len(line); base += 64 {
+		b := line[base:]
+		if cap(b) < 64 {
+			b = append(make([]byte, 0, 64), b...)
+		}
+		b = b[:64]
+		found := mark(b) | mark(b[8:])<<8 | mark(b[16:])<<16 | mark(b[24:])<<24 |
+			mark(b[32:])<<32 | mark(b[40:])<<40 | mark(b[48:])<<48 | mark(b[56:])<<56
+		for found &= 1<<uint(len(line)-base) - 1; found != 0; found &= found - 1 {
+			end := int32(base + bits.TrailingZeros64(found))
 			cells = append(cells, tabular.Cell{Start: start, End: end})
 			start = end + 1
-		}
-	}
-	for ; i < len(line); i++ {
-		if all |= uint64(line[i]); line[i] == delimiter {
-			cells = append(cells, tabular.Cell{Start: start, End: int32(i)})
-			start = int32(i) + 1
 		}
 	}
 	return append(cells, tabular.Cell{Start: start, End: int32(len(line))}), all&^low == 0
