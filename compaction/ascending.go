@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/apache/arrow/go/v15/arrow/array"
+
 	"github.com/lakelift/lakelift/internal/sortkey"
 )
 
@@ -20,8 +22,11 @@ func (c *compaction) ascending(ctx context.Context, files selection) (bool, erro
 	err := c.parallel(ctx, len(files), func(ctx context.Context, _, job int) error {
 		var first, last, key []byte
 		err := c.scan(ctx, files[job], want, nil, func(w window) error {
-			keys := sortkey.NewEncoder(w.Columns())
+			keys, rising := sortkey.NewEncoder(w.Columns()), w.risesAsLongs()
 			for i := range w.selected() {
+				if rising && 0 < i && i < int(w.NumRows())-1 {
+					continue
+				}
 				key = keys.Append(key[:0], i)
 				if first == nil {
 					first = slices.Clone(key)
@@ -48,4 +53,20 @@ func (c *compaction) ascending(ctx context.Context, files selection) (bool, erro
 		}
 	}
 	return true, nil
+}
+
+// risesAsLongs reports whether all rows are selected, and are the commonest kind
+// of key, in order. Then only the first and the last need a closer look.
+func (w window) risesAsLongs() bool {
+	longs, ok := w.Column(0).(*array.Int64)
+	if !ok || longs.NullN() > 0 || w.only != nil {
+		return false
+	}
+	values := longs.Int64Values()
+	for i := 1; i < len(values); i++ {
+		if values[i] <= values[i-1] {
+			return false
+		}
+	}
+	return true
 }
