@@ -53,7 +53,7 @@ func (f *Folder) Create(_ context.Context, name string) (StoreWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return folderWriter{out}, nil
+	return &folderWriter{file: out}, nil
 }
 
 // PutIfAbsent implements [Store]. A hard link is the one call that both refuses
@@ -144,18 +144,32 @@ type folderReader struct {
 
 func (r folderReader) Size() int64 { return r.size }
 
-type folderWriter struct{ file *os.File }
+type folderWriter struct {
+	file *os.File
 
-func (w folderWriter) Write(p []byte) (int, error) { return w.file.Write(p) }
+	// The disk has been told to write the bytes up to started.
+	written, started int64
+}
 
-func (w folderWriter) Close() error {
+func (w *folderWriter) Write(p []byte) (int, error) {
+	const step = 2 << 20
+	n, err := w.file.Write(p)
+	w.written += int64(n)
+	if whole := w.written / step * step; whole > w.started {
+		startWriteback(w.file, w.started, whole-w.started)
+		w.started = whole
+	}
+	return n, err
+}
+
+func (w *folderWriter) Close() error {
 	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
 		return err
 	}
 	return syncDir(filepath.Dir(w.file.Name()))
 }
 
-func (w folderWriter) Abort() {
+func (w *folderWriter) Abort() {
 	_ = w.file.Close()
 	_ = os.Remove(w.file.Name())
 }
