@@ -130,6 +130,8 @@ func (l *load) identity(d schema.Dataset) string {
 		text = string(l.snapshotPeriod())
 	case o.kind == KindAnalyzer:
 		text = fmt.Sprintf("%q", o.analysis)
+	case o.mv.Program != nil:
+		text = l.fullScript.digest
 	case o.mv.Func != nil:
 		text = o.mv.Func.Version
 	case o.mv.SQL != "":

@@ -66,8 +66,10 @@ func (o *object) owner() string {
 	return o.name
 }
 
-func (o *object) needsEngine() bool {
-	return o.mv.SQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0 ||
+// needsEngine counts an incremental script on a cluster too, since the engine finds its inputs' changes.
+func (l *load) needsEngine() bool {
+	o := l.object
+	return o.mv.SQL != "" && l.cluster() == nil || o.mv.IncrementalSQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0 ||
 		len(o.table.Formulas) > 0 || o.table.LoadFilter != "" && o.table.PerformanceOptimized == schema.On
 }
 

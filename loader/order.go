@@ -11,12 +11,17 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/sqltoken"
+	"github.com/lakelift/lakelift/schema"
 )
 
 // script is SQL, and what the engine's parser found in it.
 type script struct {
 	sql      string
 	volatile bool
+
+	// program is set in place of sql, and digest stands for its code.
+	program *schema.Program
+	digest  string
 
 	// inputs are those of its views too.
 	inputs []reference
@@ -86,16 +91,18 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 		l.fullScript.inputs, err = l.analysisInputs(ctx)
 	case o.kind == KindView && l.job.plan.DryRun && l.engine() != nil:
 		l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.view)
+	case o.mv.Program != nil:
+		l.fullScript, err = l.programScript()
 	case o.mv.Func != nil:
 		for _, name := range o.mv.Func.Inputs {
 			l.fullScript.inputs = append(l.fullScript.inputs, l.job.objects.refer(objectName(qualify(o.schema, name))))
 		}
 		l.fullScript.volatile = o.mv.Func.Version == ""
 	default:
-		if l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.mv.SQL); err != nil {
+		if l.fullScript, err = l.job.inspect(ctx, l.scriptEngine(), o.schema, o.mv.SQL); err != nil {
 			return fmt.Errorf("sql: %w", err)
 		}
-		if l.incrementalScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.mv.IncrementalSQL); err != nil {
+		if l.incrementalScript, err = l.job.inspect(ctx, l.scriptEngine(), o.schema, o.mv.IncrementalSQL); err != nil {
 			return fmt.Errorf("incremental_sql: %w", err)
 		}
 	}
@@ -120,7 +127,7 @@ func (j *job) order(ctx context.Context) error {
 		}
 		// A broken script fails its own object, when its turn comes.
 		l.err = l.findInputs(ctx)
-		parsed = parsed || l.err == nil && l.object.mv.SQL != ""
+		parsed = parsed || l.err == nil && l.object.mv.SQL != "" && l.cluster() == nil
 	}
 	if !parsed { // A script that was parsed shows that the engine works.
 		if err := j.checkEngine(ctx); err != nil {
@@ -162,7 +169,7 @@ func (l *load) likelyInputs(ctx context.Context) []reference {
 func (j *job) checkEngine(ctx context.Context) error {
 	var needy []string
 	for _, l := range j.loads {
-		if l.object.needsEngine() {
+		if l.needsEngine() {
 			needy = append(needy, l.object.name)
 		}
 	}

@@ -29,6 +29,12 @@ type LoadPlan struct {
 	// Engine runs SQL over the lake. Only a plan with such SQL needs one.
 	Engine connector.Engine
 
+	// Cluster, such as Spark, takes over the heavy work of tables, and the scripts
+	// of MVs and SQL tables, which are then in its dialect. All other SQL stays
+	// with Engine. Clusters holds those that objects choose by name.
+	Cluster  connector.Engine
+	Clusters map[string]connector.Engine
+
 	Schemas []schema.Schema
 
 	// Variables are bound, as values, to :name in queries, Pre-SQL and scripts.
@@ -150,7 +156,7 @@ func (p LoadPlan) Validate() error {
 		problems = append(problems, errors.New("the numbers of parallel objects and of workers, and the file size, cannot be negative"))
 	}
 	objects := objectsOf(p.Schemas)
-	return planError(slices.Concat(problems, p.referenceProblems(objects), p.selectionProblems(objects))...)
+	return planError(slices.Concat(problems, p.referenceProblems(objects), p.clusterProblems(objects), p.selectionProblems(objects))...)
 }
 
 func (p LoadPlan) referenceProblems(objects objects) (problems []error) {

@@ -134,7 +134,7 @@ func (l *load) rehearseRows(ctx context.Context) error {
 			err = l.checkPastColumns(kept.Schema)
 		}
 		return err
-	case o.mv.Func != nil || o.kind == KindAnalyzer:
+	case o.mv.Func != nil || o.mv.Program != nil || o.kind == KindAnalyzer:
 		if l.previous != nil {
 			l.shape = l.previous.Shape // only running it would tell more
 		}
@@ -186,7 +186,7 @@ func (l *load) compile(ctx context.Context, s script, own *arrow.Schema) (connec
 		}
 		q.Inputs = append(q.Inputs, connector.Input{Name: ref.name, Columns: columns})
 	}
-	return l.engine().Describe(ctx, q)
+	return l.scriptEngine().Describe(ctx, q)
 }
 
 var errUnknownColumns = errors.New("it cannot be compiled yet")

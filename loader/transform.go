@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -32,7 +33,7 @@ func (l *load) transform(ctx context.Context) error {
 	if l.upToDate() {
 		return errUpToDate
 	}
-	if l.object.mv.SQL != "" {
+	if l.object.mv.SQL != "" || l.object.mv.Program != nil {
 		return l.runScript(ctx, in)
 	}
 	source, err := l.goSource(ctx, in)
@@ -119,7 +120,7 @@ func (l *load) runScript(ctx context.Context, in *inputs) error {
 	if err != nil {
 		return err
 	}
-	columns, files, err := l.runQuery(ctx, engineRun{sql: l.script().sql, inputs: resolved, views: l.script().views})
+	columns, files, err := l.runQuery(ctx, engineRun{engine: l.scriptEngine(), sql: l.script().sql, program: l.script().program, inputs: resolved, views: l.script().views})
 	if err != nil {
 		return err
 	}
@@ -139,6 +140,10 @@ func (l *load) runScript(ctx context.Context, in *inputs) error {
 
 // engineRun is SQL, and the rows to run it on.
 type engineRun struct {
+	// engine is nil for the embedded one, and program is set in place of sql.
+	engine  connector.Engine
+	program *schema.Program
+
 	sql    string
 	schema string
 	inputs []input
@@ -160,12 +165,13 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 	defer os.RemoveAll(scratch)
 	out := connector.Output{FileBytes: l.job.plan.FileSize, SpillFolder: scratch}
 	out.Folder, out.Prefix = l.draft.Outbox()
-	direct := ddm.Reaches(l.engine(), out.Folder)
+	engine := cmp.Or(run.engine, l.engine())
+	direct := ddm.Reaches(engine, out.Folder)
 	if !direct {
 		out.Folder = scratch
 	}
 	run.schema = l.object.schema
-	result, err := l.job.runEngine(ctx, l.engine(), run, l.variables(), out)
+	result, err := l.job.runEngine(ctx, engine, run, l.variables(), out)
 	for _, written := range result.Files {
 		var file storage.File
 		if id := l.definition.Datasets[0].ID; err == nil && direct {
@@ -181,8 +187,7 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 // minEngineMemory is what an engine is allowed however small the budget.
 const minEngineMemory = 128 << 20
 
-// runEngine gives the engine half of the budget, so that two scripts can run at
-// once. Out must have a SpillFolder.
+// runEngine describes a run's inputs to an engine, and has it do the run. Out must have a SpillFolder.
 func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engineRun, variables map[string]connector.Value, out connector.Output) (result connector.Result, err error) {
 	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables, Inputs: slices.Clone(run.views)}
 	for _, i := range run.inputs {
@@ -195,13 +200,7 @@ func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engine
 		}
 		q.Inputs = append(q.Inputs, described)
 	}
-	budget := j.plan.Memory
-	err = budget.with(ctx, max(budget.size/2, 2*minEngineMemory), func(granted int64) (err error) {
-		out.Memory, out.Threads, out.KeepOrder = max(granted, minEngineMemory), j.plan.Workers, run.aligned
-		result, err = engine.Run(ctx, q, out)
-		return err
-	})
-	return result, err
+	return j.runOn(ctx, engine, run, q, out)
 }
 
 func (j *job) variables() map[string]connector.Value {

@@ -21,6 +21,7 @@ type SQLTable struct {
 	PerformanceOptimized Switch            `yaml:"performance_optimized"`
 	SecurityFilter       SecurityFilter    `yaml:"security_filter"`
 	OnFailure            OnFailure         `yaml:"on_failure"`
+	Engine               string            `yaml:"engine"`
 	Comment              string            `yaml:"comment"`
 	Tags                 map[string]string `yaml:"tags"`
 }
@@ -30,7 +31,7 @@ func (t SQLTable) MV() MV {
 	return MV{
 		Name: t.Name, SQL: t.SQL, Key: t.Key, Columns: t.Columns, Checks: t.Checks,
 		Formulas: t.Formulas, Joins: t.Joins, LoadFilter: t.LoadFilter, PerformanceOptimized: t.PerformanceOptimized,
-		SecurityFilter: t.SecurityFilter, OnFailure: t.OnFailure, Comment: t.Comment, Tags: t.Tags,
+		SecurityFilter: t.SecurityFilter, OnFailure: t.OnFailure, Engine: t.Engine, Comment: t.Comment, Tags: t.Tags,
 	}
 }
 

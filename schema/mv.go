@@ -27,6 +27,9 @@ type MV struct {
 	// Func computes all the rows in Go, in place of SQL.
 	Func *Func `yaml:"-"`
 
+	// Program computes all the rows on a cluster, in place of SQL.
+	Program *Program `yaml:"program"`
+
 	// The rest mean what they do in a [Table].
 
 	Key                  []string          `yaml:"key"`
@@ -49,6 +52,7 @@ type MV struct {
 	SecurityFilter       SecurityFilter    `yaml:"security_filter"`
 	Group                int               `yaml:"group"`
 	OnFailure            OnFailure         `yaml:"on_failure"`
+	Engine               string            `yaml:"engine"`
 	Comment              string            `yaml:"comment"`
 	Tags                 map[string]string `yaml:"tags"`
 }
@@ -80,13 +84,15 @@ func (mv MV) Table() Table {
 		Columns: mv.Columns, PartitionBy: mv.PartitionBy, OverwritePartitions: mv.OverwritePartitions, DeletionVectors: mv.DeletionVectors,
 		DisableFullLoad: mv.DisableFullLoad, Checks: mv.Checks, History: mv.History, Snapshots: mv.Snapshots,
 		Formulas: mv.Formulas, Joins: mv.Joins, LoadFilter: mv.LoadFilter, PerformanceOptimized: mv.PerformanceOptimized,
-		Group: mv.Group, SecurityFilter: mv.SecurityFilter, OnFailure: mv.OnFailure, Comment: mv.Comment, Tags: mv.Tags,
+		Group: mv.Group, SecurityFilter: mv.SecurityFilter, OnFailure: mv.OnFailure, Engine: mv.Engine, Comment: mv.Comment, Tags: mv.Tags,
 	}
 }
 
 func (mv MV) problems() []string {
 	f := findings(mv.Table().storageProblems())
-	f.when(mv.SQL == "" && mv.Func == nil, "sql is missing")
+	f.when(mv.SQL == "" && mv.Func == nil && mv.Program == nil, "sql is missing")
+	f.when(mv.Program != nil && (mv.Func != nil || mv.SQL+mv.IncrementalSQL != ""), "set either program or sql")
+	f = append(f, mv.Program.problems()...)
 	f.when(mv.Func != nil && mv.SQL+mv.IncrementalSQL != "", "set either Func or SQL")
 	f.when(mv.Func != nil && mv.Func.Compute == nil, "Func has no Compute")
 	keyless := len(mv.Key) == 0

@@ -99,6 +99,11 @@ type Table struct {
 	// OnFailure says what becomes of its dependents when it fails.
 	OnFailure OnFailure `yaml:"on_failure"`
 
+	// Engine names the one of the plan's clusters that does its heavy work, or is
+	// [EmbeddedEngine]. Empty means the plan's choice. It has no bearing on the
+	// rows, so changing it needs no full load.
+	Engine string `yaml:"engine" json:"-"`
+
 	// Comment and Tags are kept in the catalog and in the Delta metadata.
 	Comment string            `yaml:"comment"`
 	Tags    map[string]string `yaml:"tags"`

@@ -11,6 +11,7 @@ import (
 	"github.com/lakelift/lakelift/connector/oracle"
 	"github.com/lakelift/lakelift/connector/postgres"
 	"github.com/lakelift/lakelift/connector/rest"
+	"github.com/lakelift/lakelift/connector/spark"
 	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/loader/planfile"
 	"github.com/lakelift/lakelift/storage"
@@ -43,6 +44,7 @@ func newReader() planfile.Reader {
 			"kafka": planfile.NewOpener(openKafka).WithPaths("ssl-ca", "ssl-cert", "ssl-key"),
 		},
 		Senders: senders(),
+		Engines: map[string]planfile.Opener[connector.Engine]{"sc": planfile.NewOpener(openSpark)},
 		Stores:  map[string]planfile.Opener[storage.Store]{"s3": store, "gs": store, "azblob": store},
 		Catalogs: map[string]planfile.Opener[*storage.Catalog]{
 			"mysql": mysqlCatalog, "mariadb": mysqlCatalog,
@@ -77,6 +79,11 @@ func openAPI(_ context.Context, url string, options rest.Options) (connector.Sou
 
 func openKafka(_ context.Context, url string, _ struct{}) (connector.Source, error) {
 	return kafka.Open(url)
+}
+
+func openSpark(_ context.Context, url string, config spark.Config) (connector.Engine, error) {
+	config.URL = url
+	return spark.New(config)
 }
 
 func openStore(ctx context.Context, url string, credentials objectstore.Credentials) (storage.Store, error) {

@@ -85,6 +85,9 @@ func (d *decoder) structure(e entry, v reflect.Value) {
 	case *schema.Table:
 		d.table(e, target)
 		return
+	case *schema.Program:
+		d.program(e, target)
+		return
 	case *schema.RemoteTable:
 		d.remoteTable(e, target)
 		return

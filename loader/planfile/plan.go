@@ -18,7 +18,7 @@ import (
 // Plan is a plan file that has been read and found sound.
 type Plan struct {
 	// LoadPlan holds what the file says. Open fills in its Lake, its Sources
-	// and, if the file names one, its Engine. The rest is the host's to set.
+	// and, if the file names any, its clusters. The rest is the host's to set.
 	loader.LoadPlan
 
 	// Schedules are for a [scheduler.Scheduler], and Destinations for a
@@ -42,7 +42,7 @@ type Plan struct {
 	file    string
 	store   *location[storage.Store]
 	catalog *location[*storage.Catalog]
-	engine  *location[connector.Engine]
+	engines map[string]*location[connector.Engine]
 	sources map[string]*location[connector.Source]
 	senders []*location[notify.Sender]
 	remotes map[string]*location[storage.Store]
@@ -68,9 +68,7 @@ func (p *Plan) open(ctx context.Context) error {
 		p.Sources[name] = p.openSource(ctx, source, refusals)
 	}
 	p.openSenders(ctx, refusals)
-	if p.engine != nil {
-		p.Engine = openInto(ctx, p, p.engine, refusals)
-	}
+	p.openEngines(ctx, refusals)
 
 	own := len(p.opened)
 	var options []storage.Option

@@ -46,7 +46,7 @@ type Reader struct {
 	// Catalogs open the value of catalog.
 	Catalogs map[string]Opener[*storage.Catalog]
 
-	// Engines open the value of engine.
+	// Engines open the value of engine, and those under engines.
 	Engines map[string]Opener[connector.Engine]
 
 	// Senders open the values under notifications.
@@ -69,6 +69,7 @@ type document struct {
 	Lake           entry             `yaml:"lake"`
 	Catalog        entry             `yaml:"catalog"`
 	Engine         entry             `yaml:"engine"`
+	Engines        entry             `yaml:"engines"`
 	Sources        entry             `yaml:"sources"`
 	Schemas        []schema.Schema   `yaml:"schemas"`
 	Variables      map[string]string `yaml:"variables"`
@@ -136,9 +137,7 @@ func (r Reader) Parse(path string, text []byte) (*Plan, error) {
 	}
 	plan.Service = d.service(doc.Serve)
 	r.locateLake(d, doc, plan)
-	if doc.Engine.value != nil {
-		plan.engine = locate(d, doc.Engine, r.Engines)
-	}
+	plan.engines = r.locateEngines(d, doc)
 	plan.sources = r.locateSources(d, doc.Sources)
 	r.readOperations(d, doc.Operations, plan)
 	d.validate(plan)
