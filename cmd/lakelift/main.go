@@ -32,6 +32,7 @@ type commands struct {
 	Query     queryCommand     `cmd:"" help:"Run SQL over the lake."`
 	Lineage   lineageCommand   `cmd:"" help:"Show what objects and columns are computed from."`
 	Discover  discoverCommand  `cmd:"" help:"Print a plan for a database, a folder or a bucket."`
+	Schema    schemaCommand    `cmd:"" help:"Print a JSON Schema of plan files, for editors."`
 	Verify    verifyCommand    `cmd:"" help:"Compare each table with its source."`
 	Watermark watermarkCommand `cmd:"" help:"Show where incremental loads will read from, or move that back."`
 	Jobs      jobsCommand      `cmd:"" help:"List, show, watch and stop jobs."`
