@@ -34,7 +34,7 @@ func decodeDebezium(o object) (event, error) {
 	case source.get("snapshot").text() == "incremental":
 		e.place = place{} // it was read just now, wherever it claims to stand
 	case !e.place.known() && slices.ContainsFunc([]string{"lsn", "scn", "change_lsn"}, numbered):
-		e.print = xxh3.Hash(slices.Concat(o.get("op"), o.get("source"), o.get("before"), o.get("after")))
+		e.fingerprint = xxh3.Hash(slices.Concat(o.get("op"), o.get("source"), o.get("before"), o.get("after")))
 	}
 	return e, nil
 }

@@ -42,10 +42,10 @@ type event struct {
 	// types, which may be nil, is what the message declares about the fields.
 	types *declaration
 
-	// place is where the event has one. Otherwise print, if not zero, is a hash
-	// that only the same event has.
-	place place
-	print uint64
+	// place is where the event has one. Otherwise fingerprint, if not zero, is a
+	// hash that only the same event has.
+	place       place
+	fingerprint uint64
 }
 
 // decoder turns records into events.

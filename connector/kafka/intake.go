@@ -39,7 +39,7 @@ type intake struct {
 }
 
 func (in *intake) run(ctx context.Context, t *topic) error {
-	p, read := in.progress, 0
+	p, seen := in.progress, 0
 	d := &decoder{format: cmp.Or(in.options.Format, p.Format), maxBytes: in.options.MaxRecordBytes, declarations: declarations{}}
 	for m, err := range merge(ctx, t, p.bookmarks, d.decode) {
 		if err != nil {
@@ -49,7 +49,7 @@ func (in *intake) run(ctx context.Context, t *topic) error {
 		if err := in.take(m); err != nil {
 			return fmt.Errorf("%s: %w", m.coordinates(), err)
 		}
-		if read++; in.req.DryRun && read >= dryRunMessages && len(in.spool.ledger.Tags) > 0 {
+		if seen++; in.req.DryRun && seen >= dryRunMessages && len(in.spool.ledger.Tags) > 0 {
 			break
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -97,6 +98,11 @@ func (w *lineWriter) key(m *message, fields object, key []string) ([]byte, error
 }
 
 func (w *lineWriter) add(field member, types *declaration) (err error) {
+	if limit := w.catalog.options.MaxDepth; !field.value.isString() && len(field.value) >= 2*limit {
+		if _, depth := measure(field.value); depth >= limit {
+			return fmt.Errorf("column %s: %w", field.name, fileformat.TooDeep(limit))
+		}
+	}
 	if len(w.line) > 1 {
 		w.line = append(w.line, ',')
 	}

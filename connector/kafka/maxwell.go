@@ -37,7 +37,7 @@ func decodeMaxwell(o object, messageKey []byte) (event, error) {
 		e.before = slices.Concat(old, e.row) // the first of a name counts
 	}
 	if act != read {
-		e.place, e.print = maxwellPlace(o)
+		e.place, e.fingerprint = maxwellPlace(o)
 	}
 	return e, nil
 }

@@ -55,7 +55,7 @@ func (v value) elements() (parts []value) {
 		if rest = bytes.TrimLeft(rest, " \t\r\n,:"); len(rest) == 0 {
 			return parts
 		}
-		n := valueLength(rest)
+		n, _ := measure(rest)
 		parts, rest = append(parts, rest[:n:n]), rest[n:]
 	}
 }
@@ -73,12 +73,13 @@ func (v value) members() object {
 	return members
 }
 
-func valueLength(text []byte) int {
+// measure returns the length of the value that text starts with, and how deeply it nests.
+func measure(text []byte) (length, deepest int) {
 	if c := text[0]; c != '"' && c != '{' && c != '[' {
 		if n := bytes.IndexAny(text, " \t\r\n,"); n >= 0 {
-			return n
+			return n, 0
 		}
-		return len(text)
+		return len(text), 0
 	}
 	for at, depth := 0, 0; ; {
 		switch text[at] {
@@ -90,11 +91,12 @@ func valueLength(text []byte) int {
 			}
 		case '{', '[':
 			depth++
+			deepest = max(deepest, depth)
 		case '}', ']':
 			depth--
 		}
 		if at++; depth == 0 {
-			return at
+			return at, deepest
 		}
 	}
 }

@@ -45,8 +45,8 @@ func (m *memory) knows(e *event) bool {
 	if e.place.known() {
 		return e.place.behind(m.Reached[e.origin])
 	}
-	for at := 0; e.print != 0 && at+printBytes <= len(m.Prints); at += printBytes {
-		if binary.BigEndian.Uint64(m.Prints[at:]) == e.print {
+	for at := 0; e.fingerprint != 0 && at+printBytes <= len(m.Prints); at += printBytes {
+		if binary.BigEndian.Uint64(m.Prints[at:]) == e.fingerprint {
 			return true
 		}
 	}
@@ -68,11 +68,11 @@ func (m *memory) note(e *event) {
 		}
 		m.Reached[e.origin] = place{Position: e.place.Position, Time: max(e.place.Time, last.Time)}
 	}
-	if e.place.known() || e.print == 0 {
+	if e.place.known() || e.fingerprint == 0 {
 		return
 	}
 	if m.knows(e) {
 		m.Prints = nil
 	}
-	m.Prints = binary.BigEndian.AppendUint64(m.Prints[max(len(m.Prints)-(maxPrints-1)*printBytes, 0):], e.print)
+	m.Prints = binary.BigEndian.AppendUint64(m.Prints[max(len(m.Prints)-(maxPrints-1)*printBytes, 0):], e.fingerprint)
 }

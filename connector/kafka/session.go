@@ -87,6 +87,9 @@ func (s *session) resume(ctx context.Context, t *topic) (*progress, error) {
 	if err != nil {
 		return nil, err
 	}
+	if format := s.options.Format; format != "" && p.Format != "" && format != p.Format {
+		return nil, fmt.Errorf("its messages were loaded as %s, and format is now %s; run a full load of this table", p.Format, format)
+	}
 	if at := slices.IndexFunc(t.partitions, func(p partition) bool { return p.start > 0 }); at >= 0 && len(p.bookmarks) == 0 {
 		s.req.Note(fmt.Sprintf("topic %s no longer has its first messages: partition %d starts at offset %d", t.name, at, t.partitions[at].start))
 	}
@@ -138,20 +141,10 @@ func (s *session) settleColumns(ctx context.Context) (err error) {
 	}
 	for _, part := range s.spool.parts {
 		if _, err := s.file.Scan(ctx, part, 0, row); err != nil {
-			return s.locate(part, err)
+			return err
 		}
 	}
 	s.columns, err = s.taken.catalog.settle(row)
-	return err
-}
-
-// locate names the message of an error that is about a line of the spool.
-func (s *session) locate(part fileformat.Piece, err error) error {
-	if line, ok := errors.AsType[*fileformat.LineError](err); ok {
-		if l, _ := s.spool.ledgerOf(part); line.Line >= 1 && line.Line <= int64(len(l.Tags)) { // without it, the line must do
-			return fmt.Errorf("%s: %w", l.Tags[line.Line-1].At, line.Err)
-		}
-	}
 	return err
 }
 
@@ -187,7 +180,7 @@ func (s *session) Read(ctx context.Context, chunk connector.Chunk, sink connecto
 	if chunk.Index < s.taken.obsolete {
 		return ctx.Err()
 	}
-	return s.locate(part, s.file.Read(ctx, part, s.columns.fields, out))
+	return s.file.Read(ctx, part, s.columns.fields, out)
 }
 
 func (s *session) Close() error { return s.spool.clear() }

@@ -85,13 +85,12 @@ func TestSigningInOverTLS(t *testing.T) {
 		certificates := "&ssl-ca=" + file + "&ssl-cert=" + file + "&ssl-key=" + file
 		for _, c := range []struct{ password, parameters, want string }{
 			{goodPassword, certificates, "it has no rows yet"},
-			{badPassword, certificates, "topic orders: "},
+			{badPassword, certificates, "password"},
 			{goodPassword, "", "ssl-ca=ca.pem"},
 		} {
 			source := open(t, "kafka://app:"+c.password+"@"+cluster.ListenAddrs()[0]+"?sasl="+strings.ToLower(mechanism)+c.parameters)
 			_, err := connectortest.TryRead(t.Context(), t, source, connector.Request{Dataset: schema.Dataset{Topic: topic}})
 			expectError(t, err, c.want)
-			t.Log(err, connector.IsTransient(err))
 			if text := err.Error(); strings.Contains(text, "dummy") || c.password == badPassword && strings.Contains(text, "no rows") {
 				t.Errorf("%s: got %v", mechanism, err)
 			}

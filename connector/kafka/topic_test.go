@@ -125,6 +125,8 @@ func TestAFirstLoadSaysThatTheTopicLacksItsStart(t *testing.T) {
 	s.send(0, row(1), row(2))
 	must(t, s.DeleteRecords(topic, 0, 1))
 	expectNote(t, s.loads("id", "2"), "partition 0 starts at offset 1")
+	s.dataset().FileOptions.Format = "maxwell"
+	s.fails("were loaded as json")
 	s.dataset().Topic = "other"
 	s.fails("topic, query, where or cursor changed")
 }
