@@ -79,6 +79,13 @@ func TestANewLogIsNoRepeat(t *testing.T) {
 	s.loads("id,status", "1,paid")
 }
 
+func TestEventsOfACompressedTransactionAreNoRepeats(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, 1)
+	s.send(0, change(strings.Replace(binlog(1), `"row":0`, `"row":1`, 1), "c", 1, "new"), change(binlog(1), "u", 1, "paid"))
+	s.loads("id,status", "1,paid")
+}
+
 func TestARepeatCountsWhereCompactionTookTheOriginal(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, 1)

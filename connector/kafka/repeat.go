@@ -8,6 +8,8 @@ import (
 // place is where an event stands in its database's log.
 type place struct {
 	// Position grows from event to event, for as long as the log is the same one.
+	// Its last part is only a hint: in a compressed transaction all events have
+	// one position, and each counts its rows from zero.
 	Position [3]int64 `json:"position"`
 
 	// Time is when the database made the change. It tells a new log, as after
@@ -22,7 +24,7 @@ func (p place) before(other place) bool { return slices.Compare(p.Position[:], o
 // behind reports whether an event is surely older than the one at other.
 func (p place) behind(other place) bool {
 	undated := p.Time == 0 && other.Time != 0 // as the rows of some snapshots are
-	return p.known() && p.before(other) && p.Time <= other.Time && !undated
+	return p.known() && slices.Compare(p.Position[:2], other.Position[:2]) < 0 && p.Time <= other.Time && !undated
 }
 
 const (

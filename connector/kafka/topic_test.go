@@ -128,7 +128,7 @@ func TestAFirstLoadSaysThatTheTopicLacksItsStart(t *testing.T) {
 	s.dataset().FileOptions.Format = "maxwell"
 	s.fails("were loaded as json")
 	s.dataset().Topic = "other"
-	s.fails("topic, query, where or cursor changed")
+	s.fails("topic", "run a full load")
 }
 
 func TestMessagesLargerThanAFetchAndAChunk(t *testing.T) {
