@@ -206,9 +206,6 @@ func (p *plan) spell(l *layout, counted bool) (columns []Column, fields []connec
 		if len(f.Nulls) > 0 && counted {
 			f.Figure = "zero dates"
 		}
-		if c.Type == schema.String {
-			f.Pattern = `[^\uFFFD]*+` // what a driver makes of bytes that are no text
-		}
 		spelt := c
 		spelt.Select = func(column string) string { return p.remote.exporter.Spell(c, column) + " AS " + f.Source }
 		columns, fields = append(columns, spelt), append(fields, f)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -33,6 +34,9 @@ type Session struct {
 	server *Server
 	conn   *grpc.ClientConn
 	header message // how every request starts
+
+	mu     sync.Mutex
+	counts map[string]int64
 }
 
 // Open starts a session with Spark's settings.
@@ -148,16 +152,13 @@ func (s *Session) View(ctx context.Context, name string, r Relation) error {
 // counted, or -1 if Spark does not say.
 func (s *Session) Write(ctx context.Context, r Relation, t Target) (rows int64, err error) {
 	const errorIfExists = 3
-	counted := message{}.bytes(29, message{}.bytes(1, r.encoded).text(2, uuid.NewString()).bytes(3, expression("count(1) AS n")))
-	write := message{}.bytes(1, counted).text(2, t.Format).text(3, t.Folder).number(5, errorIfExists).pairs(9, t.Options)
-	rows = -1
+	write := message{}.bytes(1, r.Count(written, "count(1)").encoded).text(2, t.Format).text(3, t.Folder).number(5, errorIfExists).pairs(9, t.Options)
+	counts := map[string]int64{}
 	err = s.execute(ctx, message{}.bytes(2, message{}.bytes(2, write.text(7, t.PartitionBy...))), func(response message) error {
-		if count := response.get(6, 2, 7); count.id != 0 {
-			rows = int64(count.number)
-		}
+		countsIn(response, counts)
 		return nil
 	})
-	return rows, err
+	return s.tally(counts), err
 }
 
 // Collect passes on a relation's rows in order. A batch is valid until each returns.
