@@ -99,15 +99,7 @@ const taskPositions = 1 << 40
 
 func (e *extraction) readTask(ctx context.Context, t task, number int) (h harvest, err error) {
 	err = retry(ctx, e.request.Logger, func() (err error) {
-		out := e.newSink(ctx, e.yield, int64(number)*taskPositions)
-		defer out.abort()
-		for _, chunk := range t {
-			// A source that swallows the sink's error must not pass for complete.
-			if err := cmp.Or(e.session.Read(ctx, chunk, out), out.err); err != nil {
-				return err
-			}
-		}
-		h, err = out.close()
+		h, err = e.harvestTask(ctx, t, int64(number)*taskPositions)
 		return err
 	})
 	if err != nil || !e.resumable() || !t[0].Resumable || !h.plainRows() {

@@ -24,6 +24,9 @@ type extraction struct {
 	source  connector.Source
 	request connector.Request
 	session connector.Session
+
+	// delegation is nil where the session reads all the rows.
+	delegation *delegation
 }
 
 // extract reads all of a table's datasets at once.
@@ -77,6 +80,7 @@ func (e *extraction) run(ctx context.Context) (err error) {
 	})
 	if err == nil {
 		defer func() { err = cmp.Or(err, e.session.Close()) }()
+		e.delegate()
 		err = e.recall(ctx)
 	}
 	if err == nil {
@@ -177,6 +181,9 @@ func (e *extraction) readAll(ctx context.Context) error {
 		return err
 	}
 	if err := e.readChunks(ctx, chunks); err != nil {
+		return err
+	}
+	if err := e.level(ctx); err != nil {
 		return err
 	}
 	if finisher, ok := e.session.(connector.Finisher); ok {

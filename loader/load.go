@@ -155,7 +155,7 @@ func (l *load) deduplicate(ctx context.Context) (arrived []storage.File, gone []
 	for _, y := range l.yields {
 		merge.Datasets = append(merge.Datasets, l.merging(y))
 	}
-	result, err := l.job.deduplicate(ctx, l.draft, merge)
+	result, err := l.merge(ctx, merge)
 	if err != nil {
 		return nil, nil, err
 	}
