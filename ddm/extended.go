@@ -206,6 +206,8 @@ func (x Extended) Input(ctx context.Context, engine connector.Engine, dir string
 		}
 		if x.Snapshot.Version.Object == "" {
 			file.Values = partitionValues(some.File)
+		} else if err := errors.Join(x.Snapshot.Verify(some.File, file.Location), x.Snapshot.Verify(storage.File{}, file.FormulaFile)); err != nil {
+			return input, err
 		}
 		input.Files = append(input.Files, file)
 	}

@@ -80,7 +80,7 @@ type imageCache struct {
 // open maps an image, and first has it written if it is missing or damaged.
 func (c *imageCache) open(source, what string, dt arrow.DataType, write func(*os.File) error) (*mapped.Column, error) {
 	path := filepath.Join(c.folder, source+"."+imageKey(what, dt.String())+".arrow")
-	if image, err := c.mapFile(path, dt); err == nil {
+	if image, err := c.keepMapped(mapped.OpenSealed(path, dt)); err == nil {
 		return image, nil
 	}
 	if c.keep { // the folder may be deleted at any time
@@ -94,21 +94,20 @@ func (c *imageCache) open(source, what string, dt arrow.DataType, write func(*os
 	}
 	defer os.Remove(f.Name())
 	if err = write(f); err == nil && c.keep {
-		err = f.Sync()
+		err = errors.Join(mapped.Seal(f), f.Sync())
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		return nil, err
 	}
 	// Mapping comes first, since another process may sweep the name away.
-	image, err := c.mapFile(f.Name(), dt)
+	image, err := c.keepMapped(mapped.Open(f.Name(), dt))
 	if err == nil && c.keep {
 		_ = os.Rename(f.Name(), path) // else it is made again next time
 	}
 	return image, err
 }
 
-func (c *imageCache) mapFile(path string, dt arrow.DataType) (*mapped.Column, error) {
-	image, err := mapped.Open(path, dt)
+func (c *imageCache) keepMapped(image *mapped.Column, err error) (*mapped.Column, error) {
 	if err == nil {
 		c.mapped.add(image)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"path"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/lakelift/lakelift/internal/mapped"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -97,6 +99,7 @@ func (b *build) fillMap(ctx context.Context, j *boundJoin, m *JoinMap) error {
 		return err
 	}
 	for _, part := range parts {
+		part.Checksum = checksumOf(part.parents)
 		m.Parts = append(m.Parts, part.JoinPart)
 	}
 	like := path.Join("ddm/joins", j.link.child.schema, j.link.child.object, digestOf(append(m.ids(), m.Digest)...)+".arrow")
@@ -165,8 +168,32 @@ type placedPart struct {
 
 func (p placedPart) read(r io.ReaderAt, parents []int32) error {
 	data := arrow.Int32Traits.CastToBytes(parents)
-	_, err := io.ReadFull(io.NewSectionReader(r, p.offset, int64(len(data))), data)
-	return err
+	if _, err := io.ReadFull(io.NewSectionReader(r, p.offset, int64(len(data))), data); err != nil {
+		return err
+	}
+	return p.check(parents)
+}
+
+func checksumOf(parents []int32) uint32 {
+	return crc32.ChecksumIEEE(arrow.Int32Traits.CastToBytes(parents))
+}
+
+func (p JoinPart) check(parents []int32) error {
+	if checksumOf(parents) != p.Checksum {
+		return fmt.Errorf("%w: it fails its checksum", mapped.ErrDamaged)
+	}
+	return nil
+}
+
+// check compares all of a map's values with their checksums.
+func (m JoinMap) check(parents []int32) error {
+	for _, part := range m.Parts {
+		if err := part.check(parents[:min(int(part.Rows), len(parents))]); err != nil {
+			return fmt.Errorf("%s: %w", m.File, err)
+		}
+		parents = parents[part.Rows:]
+	}
+	return nil
 }
 
 func (m JoinMap) placedParts() map[string]placedPart {

@@ -170,6 +170,9 @@ type JoinPart struct {
 	Rows      int64  `json:"rows"`
 	Orphans   int64  `json:"orphans,omitempty"`
 	Ambiguous int64  `json:"ambiguous,omitempty"`
+
+	// Checksum is the CRC-32 of its values.
+	Checksum uint32 `json:"checksum"`
 }
 
 // ParseManifest reads the Manifest of a [storage.DDMSet], which may be empty.

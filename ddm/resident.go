@@ -145,7 +145,7 @@ func appendRange[T int | int32](rows []T, first, end int) []T {
 func (r *resident) joinMap(ctx context.Context, set *storage.DDMSet, join JoinMap) ([]int32, error) {
 	return r.vectors.get(ctx, join.File, func() (parents []int32, err error) {
 		if location := set.Location(join.File); filepath.IsAbs(location) {
-			parents, err = vectorOf(r.images.mapFile(location, arrow.PrimitiveTypes.Int32))
+			parents, err = vectorOf(r.images.keepMapped(mapped.Open(location, arrow.PrimitiveTypes.Int32)))
 		} else {
 			parents, err = vectorOf(r.images.open(imageKey(join.File), "copy", arrow.PrimitiveTypes.Int32, func(f *os.File) error {
 				return downloadImage(ctx, set, join.File, f)
@@ -153,6 +153,9 @@ func (r *resident) joinMap(ctx context.Context, set *storage.DDMSet, join JoinMa
 		}
 		if err == nil && len(parents) != r.total() {
 			err = fmt.Errorf("%s has %d rows instead of %d", join.File, len(parents), r.total())
+		}
+		if err == nil {
+			err = join.check(parents)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: join %s: %w; a load from staging builds it again", r.entry.Name, join.Name, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -37,6 +38,10 @@ func (d *Draft) adopt(ctx context.Context, file File) (File, error) {
 	}
 	defer r.Close()
 	summary, err := summarize(r, r.Size())
+	// Only a cluster writes to a bucket. It gives each page a checksum, and its files are not fetched.
+	if file.Checksum = 0; err == nil && filepath.IsAbs(d.FileLocation(file)) {
+		file.Checksum, err = parquetio.Checksum(r, r.Size())
+	}
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", d.FileLocation(file), err)
 	}
@@ -68,8 +73,9 @@ func (d *Draft) Import(ctx context.Context, path string, dataset int) (File, err
 	if err != nil {
 		return File{}, err
 	}
-	size, err := io.Copy(out, in)
-	if err != nil {
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(io.MultiWriter(out, sum), in)
+	if out.file.Checksum = sum.Sum32(); err != nil {
 		return out.finish(parquetio.Summary{}, err)
 	}
 	return out.finish(summarize(in, size))

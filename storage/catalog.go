@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -172,16 +171,13 @@ func placeholders(n int) string { return "(" + strings.Repeat(",?", n)[1:] + ")"
 func records[T any](ctx context.Context, s statements, query string, args ...any) ([]T, error) {
 	var all []T
 	err := s.each(ctx, func(rows *sql.Rows) error {
-		var data sql.RawBytes
-		if err := rows.Scan(&data); err != nil {
-			return err
-		}
 		var record T
-		if err := json.Unmarshal(data, &record); err != nil {
-			return fmt.Errorf("damaged record: %w", err)
-		}
+		err := rows.Scan(fromJSON(&record))
 		all = append(all, record)
-		return nil
+		return err
 	}, query, args...)
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
 }

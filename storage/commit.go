@@ -169,7 +169,7 @@ func (d *Draft) nextVersion(live []File) (*versionRecord, error) {
 		CommitID: uuid.NewString(), Root: d.record.Root, TableID: uuid.NewString(), Created: time.Now().UTC(),
 		Previous: -1, Generation: d.record.Generation, Offset: d.record.Offset, Reshaped: true,
 	}
-	r.Shape, r.Revision = d.shape, d.record.Revision+1
+	r.Shape, r.Revision, r.Fingerprint = d.shape, d.record.Revision+1, filesFingerprint(live)
 	for _, file := range live {
 		r.Rows += file.Rows
 		r.Bytes += file.Bytes

@@ -73,8 +73,15 @@ func (l *Lake) ReadDDM(ctx context.Context) (number int64, manifest []byte, err 
 
 func readDDM(ctx context.Context, s statements) (number int64, manifest []byte, err error) {
 	err = s.row(ctx, `SELECT number, manifest FROM lakelift_ddm ORDER BY number DESC LIMIT 1`).Scan(&number, &manifest)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+	if errors.Is(err, sql.ErrNoRows) {
+		return 0, nil, nil
+	}
+	if err != nil {
 		return 0, nil, fmt.Errorf("catalog: %w", err)
+	}
+	manifest, sound := inCatalog.remove(manifest)
+	if !sound {
+		return 0, nil, damagedCatalog("the DDM manifest fails its checksum")
 	}
 	return number, manifest, nil
 }
@@ -172,7 +179,7 @@ func (l *Lake) PublishDDM(ctx context.Context, after int64, set DDMContents) err
 		if err := pinVersions(ctx, tx, after+1, set.Versions); err != nil {
 			return err
 		}
-		err = tx.exec(ctx, `INSERT INTO lakelift_ddm (number, manifest, record) VALUES (?, ?, ?)`, after+1, string(set.Manifest), asJSON(set.Files))
+		err = tx.exec(ctx, `INSERT INTO lakelift_ddm (number, manifest, record) VALUES (?, ?, ?)`, after+1, string(inCatalog.add(set.Manifest)), asJSON(set.Files))
 		if err != nil {
 			return err
 		}

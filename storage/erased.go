@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,7 +88,7 @@ func (l *Lease) RememberErased(ctx context.Context, object string, keys arrow.Re
 	if r.Hashes = setFor(known, secret, r.Object, r.Columns).Add(keys); len(r.Hashes) == 0 {
 		return nil
 	}
-	data, err := json.Marshal(r)
+	data, err := marshalChecked(r)
 	if err != nil {
 		return err
 	}
@@ -133,7 +132,7 @@ func (l *Lake) recoverErased(ctx context.Context) error {
 			return err
 		}
 		var r erasedRecord
-		if err := json.Unmarshal(data, &r); err != nil {
+		if err := unmarshalChecked(data, &r); err != nil {
 			return fmt.Errorf("%s is damaged: %w", l.store.Location(entry.Name), err)
 		}
 		if err := l.catalog.write(ctx, func(tx *transaction) error { return tx.saveErased(ctx, r) }); err != nil {

@@ -151,16 +151,20 @@ func (e *expiry) expireFiles(ctx context.Context, tx *transaction) error {
 	for _, d := range digests {
 		e.files[d] = true
 	}
+	if err == nil && e.latest != nil {
+		// No damage to the catalog may cost the table a file.
+		var live []File
+		live, err = liveFiles(ctx, tx.statements, e.latest)
+		for _, file := range live {
+			e.files[digest(file.Path)] = true
+		}
+	}
 	if err != nil {
 		return err
 	}
 	return tx.each(ctx, func(rows *sql.Rows) error {
-		var record []byte
 		var file struct{ Vector *Vector }
-		if err := rows.Scan(&record); err != nil {
-			return err
-		}
-		err := json.Unmarshal(record, &file)
+		err := rows.Scan(fromJSON(&file))
 		if file.Vector != nil {
 			e.files[digest(file.Vector.Path())] = true
 		}

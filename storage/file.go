@@ -13,8 +13,11 @@ import (
 // never is the version in which a file or state entry that still holds is removed.
 const never = math.MaxInt64
 
-// datasetTag is the tag of a Delta add action that holds [File.Dataset].
-const datasetTag = "lakelift.dataset"
+// These tags of a Delta add action hold [File.Dataset] and [File.Checksum].
+const (
+	datasetTag  = "lakelift.dataset"
+	checksumTag = "lakelift.checksum"
+)
 
 // File is one Parquet file of a table. It never changes.
 //
@@ -39,6 +42,10 @@ type File struct {
 	// that the table gained later, which read as NULL.
 	Stats parquetio.Stats `json:"stats,omitempty"`
 
+	// Checksum is the CRC-32 of a file that an engine wrote. It is zero for the
+	// others, which hold their own.
+	Checksum uint32 `json:"checksum,omitempty"`
+
 	// Vector is nil unless the Parquet file has dead rows too.
 	Vector *Vector `json:"vector,omitempty"`
 }
@@ -56,7 +63,14 @@ func files(ctx context.Context, s statements, where string, args ...any) ([]File
 }
 
 func liveFiles(ctx context.Context, s statements, r *versionRecord) ([]File, error) {
-	return files(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
+	live, err := files(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
+	if err != nil || filesFingerprint(live) == r.Fingerprint {
+		return live, err
+	}
+	if _, err := version(ctx, s, r.Object, r.Number); err != nil {
+		return nil, err // it has just been dropped or erased
+	}
+	return nil, damagedCatalog("the files of %s version %d fail their checksum", r.Object, r.Number)
 }
 
 func deltaFiles(files []File) []delta.File {
@@ -66,6 +80,9 @@ func deltaFiles(files []File) []delta.File {
 		all[i] = delta.File{
 			Path: f.Path, Partition: f.Partition, Bytes: f.Bytes, Rows: whole.Rows, Modified: f.Modified, Stats: whole.Stats, Vector: f.deltaVector(),
 			Tags: map[string]string{datasetTag: fmt.Sprint(f.Dataset)},
+		}
+		if f.Checksum != 0 {
+			all[i].Tags[checksumTag] = fmt.Sprintf("%08x", f.Checksum)
 		}
 	}
 	return all

@@ -181,19 +181,6 @@ func readJobs(ctx context.Context, s statements, clauses string, args ...any) (j
 	return jobs, err
 }
 
-// jsonColumn is a column that is scanned from JSON.
-type jsonColumn[T any] struct{ into *T }
-
-func fromJSON[T any](into *T) jsonColumn[T] { return jsonColumn[T]{into} }
-
-func (c jsonColumn[T]) Scan(value any) error {
-	var text sql.NullString
-	if err := text.Scan(value); err != nil {
-		return err
-	}
-	return json.Unmarshal([]byte(text.String), c.into)
-}
-
 // JobObjects returns a job's objects, in the order of loading.
 func (l *Lake) JobObjects(ctx context.Context, id string) ([]JobObject, error) {
 	return readJobObjects(ctx, l.catalog.statements, id)

@@ -31,6 +31,8 @@ type Lake struct {
 	catalog *Catalog
 	log     *slog.Logger
 	rebuild bool
+
+	verified verdicts
 }
 
 // Option changes how a lake is opened.

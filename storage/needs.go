@@ -47,10 +47,14 @@ func (d *Draft) SetNeeds(needs Needs) {
 
 // neededVersions returns the versions that other objects need, by object.
 func neededVersions(ctx context.Context, s statements) (map[string][]int64, error) {
-	all, err := records[Needs](ctx, s, `SELECT value FROM lakelift_state
+	all, err := scalars[string](ctx, s, `SELECT value FROM lakelift_state
 		WHERE object IN (SELECT object FROM lakelift_objects) AND removed = ? AND scope = ?`, never, needsScope)
 	needed := map[string][]int64{}
-	for _, needs := range all {
+	for _, text := range all {
+		var needs Needs
+		if err := json.Unmarshal([]byte(text), &needs); err != nil {
+			return nil, damagedCatalog("%v", err)
+		}
 		for object, number := range needs.Versions {
 			needed[objectKey(object)] = append(needed[objectKey(object)], number)
 		}

@@ -75,7 +75,7 @@ func (l *Lake) logEntry(ctx context.Context, r *versionRecord) (delta.Entry, err
 	added, addedErr := files(ctx, catalog, `object = ? AND removed > ? AND added = ?`, object, r.Number, r.Number)
 	removed, removedErr := files(ctx, catalog, `object = ? AND removed = ? AND added < ?`, object, r.Number, r.Number)
 	state, stateErr := stateChanges(ctx, catalog, r)
-	info, infoErr := json.Marshal(provenance{Version: r, State: state})
+	info, infoErr := marshalChecked(provenance{Version: r, State: state})
 	if err := errors.Join(addedErr, removedErr, stateErr, infoErr); err != nil {
 		return delta.Entry{}, err
 	}
@@ -111,7 +111,7 @@ func (l *Lake) logEntry(ctx context.Context, r *versionRecord) (delta.Entry, err
 func (l *Lake) checkpoint(ctx context.Context, r *versionRecord) error {
 	live, liveErr := liveFiles(ctx, l.catalog.statements, r)
 	state, stateErr := stateAt(ctx, l.catalog.statements, r)
-	saved, savedErr := json.Marshal(provenance{Version: r, State: state})
+	saved, savedErr := marshalChecked(provenance{Version: r, State: state})
 	if err := errors.Join(liveErr, stateErr, savedErr); err != nil {
 		return err
 	}

@@ -69,6 +69,9 @@ type FileReader struct {
 
 	// groups returns the Parquet file's own.
 	groups func() []parquetio.RowGroup
+
+	// verify checks every byte.
+	verify func() error
 }
 
 // Schema returns the file's own columns.
@@ -122,6 +125,11 @@ func (l *Lake) openFile(ctx context.Context, root string, file File) (*FileReade
 	if err != nil {
 		return nil, err
 	}
+	if file.Checksum != 0 { // its pages have none
+		if err := l.verified.once(l.store.Location(name), func() error { return verify(r, file) }); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
 	parquet, err := parquetio.Open(r, r.Size())
 	if err == nil && parquet.Rows() != rows {
 		err = fmt.Errorf("%w: it has %d rows, but was written with %d", parquetio.ErrDamaged, parquet.Rows(), rows)
@@ -129,7 +137,9 @@ func (l *Lake) openFile(ctx context.Context, root string, file File) (*FileReade
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", l.store.Location(name), err), r.Close())
 	}
-	return &FileReader{Closer: r, parquet: parquet, dead: dead, groups: sync.OnceValue(parquet.RowGroups)}, nil
+	return &FileReader{
+		Closer: r, parquet: parquet, dead: dead, groups: sync.OnceValue(parquet.RowGroups), verify: func() error { return verify(r, file) },
+	}, nil
 }
 
 // readFiles yields rows with the columns of want.

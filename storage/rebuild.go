@@ -154,7 +154,9 @@ func (r *recovery) readEntry(ctx context.Context, number int64) error {
 func (r *recovery) add(files []delta.File) {
 	for _, f := range files {
 		file := loggedFile(f)
-		file.Dataset, _ = strconv.Atoi(f.Tags[datasetTag]) // our own entries all have it
+		file.Dataset, _ = strconv.Atoi(f.Tags[datasetTag])            // our own entries all have it
+		checksum, _ := strconv.ParseUint(f.Tags[checksumTag], 16, 32) // zero for none
+		file.Checksum = uint32(checksum)
 		r.live[f.Path] = file
 	}
 }
@@ -162,12 +164,15 @@ func (r *recovery) add(files []delta.File) {
 // commit makes the live files a version.
 func (r *recovery) commit(saved []byte) error {
 	var p provenance
-	if err := json.Unmarshal(saved, &p); err != nil || p.Version == nil {
+	if err := unmarshalChecked(saved, &p); err != nil || p.Version == nil {
 		return errors.Join(errors.New("the record that Lakelift added to its Delta log is damaged"), err)
 	}
 	live := slices.SortedFunc(maps.Values(r.live), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	if len(live) != p.Version.Files {
 		return fmt.Errorf("version %d has %d files in the Delta log, but was committed with %d", p.Version.Number, len(live), p.Version.Files)
+	}
+	if filesFingerprint(live) != p.Version.Fingerprint {
+		return fmt.Errorf("its Delta log is damaged: the files of version %d are not those that were committed", p.Version.Number)
 	}
 	if slices.ContainsFunc(live, func(f File) bool { return !r.found.has(f.Path) || hasVector(f) && !r.found.has(f.Vector.Path()) }) {
 		r.incomplete = append(r.incomplete, p.Version.Number)

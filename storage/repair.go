@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func (d *Draft) Check(ctx context.Context, file File) error {
 		return err
 	}
 	defer r.Close()
-	if err := readThrough(ctx, r); err != nil {
+	if err := cmp.Or(readThrough(ctx, r), r.verify()); err != nil {
 		return fmt.Errorf("%s: %w", d.FileLocation(file), err)
 	}
 	return nil

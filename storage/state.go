@@ -63,26 +63,36 @@ func respell(scopes map[string]map[string]string, spell func(string) string) map
 
 // State returns the entries that an object's commits have saved under scope.
 func (l *Lake) State(ctx context.Context, object, scope string) (map[string]string, error) {
-	entries := map[string]string{}
-	var name, value string
-	err := l.catalog.each(ctx, func(rows *sql.Rows) error {
-		err := rows.Scan(&name, &value)
-		entries[name] = value
-		return err
-	}, `SELECT name, value FROM lakelift_state WHERE object = ? AND removed = ? AND scope = ?`, objectKey(object), never, scope)
-	return entries, err
+	found, err := stateWhere(ctx, l.catalog.statements, `object = ? AND removed = ? AND scope IN (?, ?)`, objectKey(object), never, scope, fingerprintScope)
+	if err = cmp.Or(err, found.check(object, scope)); err != nil {
+		return nil, err
+	}
+	if found[scope] == nil {
+		return map[string]string{}, nil
+	}
+	return found[scope], nil
 }
 
 // States is [Lake.State] for every object that has entries under scope, by its
 // name in lower case.
 func (l *Lake) States(ctx context.Context, scope string) (map[string]map[string]string, error) {
-	entries := stateEntries{}
-	var object, name, value string
+	all := map[string]stateEntries{}
+	var object, in, name, value string
 	err := l.catalog.each(ctx, func(rows *sql.Rows) error {
-		err := rows.Scan(&object, &name, &value)
-		entries.set(object, name, value)
+		err := rows.Scan(&object, &in, &name, &value)
+		if all[object] == nil {
+			all[object] = stateEntries{}
+		}
+		all[object].set(in, name, value)
 		return err
-	}, `SELECT object, name, value FROM lakelift_state WHERE object IN (SELECT object FROM lakelift_objects) AND removed = ? AND scope = ?`, never, scope)
+	}, `SELECT object, scope, name, value FROM lakelift_state
+		WHERE object IN (SELECT object FROM lakelift_objects) AND removed = ? AND scope IN (?, ?)`, never, scope, fingerprintScope)
+	entries := map[string]map[string]string{}
+	for object, found := range all {
+		if err = cmp.Or(err, found.check(object, scope)); found[scope] != nil {
+			entries[object] = found[scope]
+		}
+	}
 	return entries, err
 }
 
@@ -99,7 +109,10 @@ func stateWhere(ctx context.Context, s statements, where string, args ...any) (s
 
 // stateAt returns all the entries of a version.
 func stateAt(ctx context.Context, s statements, r *versionRecord) (stateEntries, error) {
-	return stateWhere(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
+	found, err := stateWhere(ctx, s, `object = ? AND removed > ? AND added <= ?`, objectKey(r.Object), r.Number, r.Number)
+	err = cmp.Or(err, found.check(r.Object, slices.AppendSeq(slices.Collect(maps.Keys(found)), maps.Keys(found[fingerprintScope]))...))
+	delete(found, fingerprintScope)
+	return found, err
 }
 
 // stateChanges returns what a version's log entry must carry: the changes since
@@ -111,6 +124,7 @@ func stateChanges(ctx context.Context, s statements, r *versionRecord) (stateEnt
 		since = r.Previous // what advanced is on record under that version
 	}
 	changes, err := stateWhere(ctx, s, `object = ? AND removed > ? AND added BETWEEN ? AND ?`, object, r.Number, since, r.Number)
+	defer delete(changes, fingerprintScope)
 	if err != nil || r.Full {
 		return changes, err
 	}
@@ -126,6 +140,15 @@ func stateChanges(ctx context.Context, s statements, r *versionRecord) (stateEnt
 // saveState applies changes as of a version. An entry that is replaced stays on
 // record for the versions before.
 func (tx *transaction) saveState(ctx context.Context, object string, version int64, changes stateEntries) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	fingerprints, err := tx.nextFingerprints(ctx, object, changes)
+	if err != nil {
+		return err
+	}
+	changes = maps.Clone(changes)
+	changes[fingerprintScope] = fingerprints
 	for scope, entries := range changes {
 		names := make(map[string]string, len(entries))
 		for name := range entries {

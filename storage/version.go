@@ -94,6 +94,9 @@ type versionRecord struct {
 	// Overruled is set when the entry follows another program's, and holds the
 	// files which that program left in the table.
 	Overruled *[]File `json:"overruled,omitempty"`
+
+	// Fingerprint is that of its files.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 func (r *versionRecord) table() delta.Table {
@@ -130,13 +133,14 @@ func (r *versionRecord) readShape() (err error) {
 	return nil
 }
 
-const latestVersions = `JOIN lakelift_objects o ON o.object = v.object AND o.version = v.version `
+// latestVersions yields one version of each object, unless damage has lowered its number.
+const latestVersions = `JOIN lakelift_objects o ON o.object = v.object AND o.version <= v.version `
 
 // latest is the version number that stands for the newest.
 const latest = -1
 
 func version(ctx context.Context, s statements, name string, number int64) (*versionRecord, error) {
-	clauses, args, what := latestVersions+`WHERE v.object = ?`, []any{objectKey(name)}, name
+	clauses, args, what := latestVersions+`WHERE v.object = ? ORDER BY v.version DESC`, []any{objectKey(name)}, name
 	if number != latest {
 		clauses, args, what = `WHERE v.object = ? AND v.version = ?`, append(args, number), fmt.Sprintf("%s version %d", name, number)
 	}
@@ -146,6 +150,9 @@ func version(ctx context.Context, s statements, name string, number int64) (*ver
 	}
 	if len(found) == 0 {
 		return nil, fmt.Errorf("%s is %w", what, ErrNotFound)
+	}
+	if number != latest && found[0].Number != number {
+		return nil, damagedCatalog("%s has the record of another", what)
 	}
 	return found[0], nil
 }

@@ -1,6 +1,6 @@
 // Package mapped keeps a column in an Arrow IPC file, and reads it through a
 // memory mapping. Arrow's own reader copies every buffer; this one copies none,
-// so opening a column takes next to no time and only the pages in use take memory.
+// so only the pages in use take memory.
 package mapped
 
 import (
@@ -52,6 +52,10 @@ type Column struct {
 
 // Open maps a file of one uncompressed column. The file may then be deleted.
 func Open(path string, dt arrow.DataType) (*Column, error) {
+	return open(path, dt, func([]byte) bool { return true })
+}
+
+func open(path string, dt arrow.DataType, sound func(data []byte) bool) (*Column, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -61,7 +65,10 @@ func Open(path string, dt arrow.DataType) (*Column, error) {
 	if c.data, err = mmap.Map(f, mmap.RDONLY, 0); err != nil {
 		return nil, fmt.Errorf("map %s: %w", path, err)
 	}
-	if c.Chunks, err = chunksOf(c.data, dt); err != nil {
+	if err = ErrDamaged; sound(c.data) {
+		c.Chunks, err = chunksOf(c.data, dt)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), c.Close())
 	}
 	return c, nil

@@ -20,6 +20,9 @@ type File struct {
 	layout   *layout
 	schema   *arrow.Schema
 	calendar rebasing
+
+	// footerBytes counts the trailer too.
+	footerBytes int64
 }
 
 // Open reads the footer of the size bytes at r. Here and in every later read,
@@ -30,9 +33,12 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{r: r, size: size, footer: &format.FileMetaData{}}
+	f := &File{r: r, size: size, footer: &format.FileMetaData{}, footerBytes: int64(len(raw)) + trailer}
 	if _, err := unmarshal(raw, f.footer); err != nil {
 		return nil, damaged("footer: %v", err)
+	}
+	if err := f.checkFooter(raw); err != nil {
+		return nil, err
 	}
 	if f.footer.EncryptionAlgorithm.Value != nil {
 		return nil, errEncrypted
@@ -43,7 +49,7 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	if err := f.checkGroups(); err != nil {
 		return nil, err
 	}
-	if f.footer.CreatedBy != createdBy {
+	if !f.ours() {
 		if err := f.vetStatistics(raw); err != nil {
 			return nil, err
 		}
@@ -70,8 +76,9 @@ func (f *File) Metadata(key string) (string, bool) {
 	return "", false
 }
 
+const trailer = 8 // the footer's length, then the magic
+
 func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
-	const trailer = 8 // the footer's length, then the magic
 	if size < int64(len(magic))+trailer {
 		return nil, damaged("it has only %d bytes", size)
 	}

@@ -3,27 +3,26 @@ package parquetio
 import (
 	"bufio"
 	"encoding/binary"
+	"hash/crc32"
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	magic     = "PAR1"
-	createdBy = "lakelift version 1.0.0 (build parquetio)" // parquet-mr distrusts the bounds of a writer that it cannot parse
-)
+const magic = "PAR1"
 
 // An output is a file in the making: the bytes so far and the footer to come.
 type output struct {
 	w      *bufio.Writer // keeps its first error
 	offset int64
+	sum    uint32 // of the bytes so far
 	footer format.FileMetaData
 }
 
 func newOutput(w io.Writer, schema []format.SchemaElement, leaves int) (*output, error) {
 	o := &output{w: bufio.NewWriterSize(w, 16<<10), footer: format.FileMetaData{
-		Version: 2, Schema: schema, RowGroups: []format.RowGroup{}, CreatedBy: createdBy,
+		Version: 2, Schema: schema, RowGroups: []format.RowGroup{},
 	}}
 	for range leaves {
 		o.footer.ColumnOrders = append(o.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
@@ -34,7 +33,7 @@ func newOutput(w io.Writer, schema []format.SchemaElement, leaves int) (*output,
 
 func (o *output) Write(p []byte) (int, error) {
 	n, err := o.w.Write(p)
-	o.offset += int64(n)
+	o.offset, o.sum = o.offset+int64(n), crc32.Update(o.sum, crc32.IEEETable, p[:n])
 	return n, err
 }
 
@@ -52,6 +51,7 @@ func (o *output) addGroup(rows int64, chunks []format.ColumnChunk) {
 
 // finish writes the footer.
 func (o *output) finish() error {
+	o.footer.CreatedBy = signature(o.sum)
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &o.footer)
 	if err != nil {
 		return err
@@ -59,6 +59,7 @@ func (o *output) finish() error {
 	if len(footer) > maxFooterBytes {
 		return errFooterTooLarge
 	}
+	copy(footerSum(footer))
 	footer = append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
 	if _, err := o.Write(footer); err != nil {
 		return err
