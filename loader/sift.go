@@ -142,18 +142,21 @@ func (l *load) siftFiles(ctx context.Context) error {
 		return nil
 	}
 	var keep []storage.File
-	var erased int64
+	var found, erased int64
 	for _, y := range l.yields {
 		for i := range y.parts {
 			n, err := l.siftPart(ctx, &y.parts[i])
 			if err != nil {
 				return err
 			}
-			keep, erased = append(keep, y.parts[i].File), erased+n
+			keep, found = append(keep, y.parts[i].File), found+n
+			if role := y.parts[i].Role; role == compaction.Rows || role == compaction.Resumed {
+				erased += n
+			}
 		}
 		y.parts = slices.DeleteFunc(y.parts, func(p compaction.Part) bool { return p.File.Rows == 0 })
 	}
-	if erased == 0 {
+	if found == 0 {
 		return nil
 	}
 	l.track.update(func(r *ObjectReport) { r.Read, r.Counts[erasedCount] = r.Read-erased, r.Counts[erasedCount]+erased })
@@ -216,16 +219,14 @@ func (l *load) checkErasedColumns(columns *arrow.Schema) error {
 // unsifted reports whether the draft's files may hold erased rows, and so must
 // not be left for a later job.
 func (l *load) unsifted() bool {
-	if l.sieve == nil {
-		return false
-	}
-	if errors.Is(l.err, errUnsiftable) || slices.ContainsFunc(l.sieve.columns(), l.generates) {
-		return true
-	}
-	return slices.ContainsFunc(l.rowParts(), func(p *compaction.Part) bool {
+	return errors.Is(l.err, errUnsiftable) || slices.ContainsFunc(l.yields, func(y *yield) bool { return l.mayHoldErased(y.parts) })
+}
+
+func (l *load) mayHoldErased(parts []compaction.Part) bool {
+	return l.sieve != nil && (slices.ContainsFunc(l.sieve.columns(), l.generates) || slices.ContainsFunc(parts, func(p compaction.Part) bool {
 		_, clean := l.sieve.clean.Load(p.File.Path)
 		return !clean
-	})
+	}))
 }
 
 // fileOpener is a draft or a snapshot.
