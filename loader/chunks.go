@@ -102,7 +102,7 @@ func (e *extraction) readTask(ctx context.Context, t task, number int) (h harves
 		h, err = e.harvestTask(ctx, t, int64(number)*taskPositions)
 		return err
 	})
-	if err != nil || !e.resumable() || !t[0].Resumable || !h.plainRows() {
+	if err != nil || !e.resumable() || !t[0].Resumable || !h.plainRows() || e.mayHoldErased(h.parts) {
 		return h, err
 	}
 	return h, e.draft.Finish(ctx, storage.FinishedChunk{
