@@ -23,6 +23,7 @@ var fixedSettings = map[string]string{
 	"spark.sql.files.ignoreMissingFiles":              "false",
 	"spark.sql.parquet.outputTimestampType":           "TIMESTAMP_MICROS",
 	"spark.sql.parquet.writeLegacyFormat":             "false",
+	"parquet.page.verify-checksum.enabled":            "true",
 	"spark.sql.parquet.datetimeRebaseModeInRead":      "CORRECTED",
 	"spark.sql.parquet.datetimeRebaseModeInWrite":     "CORRECTED",
 	"spark.sql.parquet.int96RebaseModeInRead":         "CORRECTED",
