@@ -31,6 +31,7 @@ type commands struct {
 	Run       runCommand       `cmd:"" help:"Load the plan's objects into its lake."`
 	Query     queryCommand     `cmd:"" help:"Run SQL over the lake."`
 	Lineage   lineageCommand   `cmd:"" help:"Show what objects and columns are computed from."`
+	Register  registerCommand  `cmd:"" help:"Print or run the statements that register the lake's tables in a metastore."`
 	Discover  discoverCommand  `cmd:"" help:"Print a plan for a database, a folder or a bucket."`
 	Schema    schemaCommand    `cmd:"" help:"Print a JSON Schema of plan files, for editors."`
 	Verify    verifyCommand    `cmd:"" help:"Compare each table with its source."`

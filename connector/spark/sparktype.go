@@ -8,44 +8,12 @@ import (
 
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
-// scalarTypes are the lake's types that take no parameters, by Spark's names.
-var scalarTypes = map[string]arrow.DataType{
-	"boolean": arrow.FixedWidthTypes.Boolean, "tinyint": arrow.PrimitiveTypes.Int8, "smallint": arrow.PrimitiveTypes.Int16,
-	"int": arrow.PrimitiveTypes.Int32, "bigint": arrow.PrimitiveTypes.Int64, "float": arrow.PrimitiveTypes.Float32,
-	"double": arrow.PrimitiveTypes.Float64, "string": arrow.BinaryTypes.String, "binary": arrow.BinaryTypes.Binary,
-	"date": arrow.FixedWidthTypes.Date32, "timestamp": laketype.Timestamp, "timestamp_ntz": laketype.TimestampNTZ,
-}
+func sqlType(dt arrow.DataType) string { return sparksql.Type(dt) }
 
-// sqlType spells a lake type for Spark.
-func sqlType(dt arrow.DataType) string {
-	switch t := dt.(type) {
-	case *arrow.Decimal128Type:
-		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
-	case *arrow.MapType:
-		return "map<" + sqlType(t.KeyType()) + ", " + sqlType(t.ItemType()) + ">"
-	case *arrow.ListType:
-		return "array<" + sqlType(t.Elem()) + ">"
-	case *arrow.StructType:
-		return "struct<" + sqlColumns(t.Fields()) + ">"
-	}
-	for name, scalar := range scalarTypes {
-		if arrow.TypeEqual(scalar, dt) {
-			return name
-		}
-	}
-	return dt.String() // which Spark refuses by name
-}
-
-// sqlColumns spells columns as a table's definition does.
-func sqlColumns(fields []arrow.Field) string {
-	columns := make([]string, len(fields))
-	for i, f := range fields {
-		columns[i] = connect.Name(f.Name) + " " + sqlType(f.Type)
-	}
-	return strings.Join(columns, ", ")
-}
+func sqlColumns(fields []arrow.Field) string { return sparksql.Columns(fields) }
 
 // lakeFields returns Spark's columns in lake types. What the lake has no type for is text.
 func lakeFields(columns []connect.Column) ([]arrow.Field, error) {
@@ -75,7 +43,7 @@ func lakeTypeOf(c connect.Column, parts []arrow.Field) arrow.DataType {
 	case "struct":
 		return arrow.StructOf(parts...)
 	}
-	if dt, ok := scalarTypes[c.Kind]; ok {
+	if dt, ok := sparksql.Scalar(c.Kind); ok {
 		return dt
 	}
 	return arrow.BinaryTypes.String

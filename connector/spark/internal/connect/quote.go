@@ -1,17 +1,12 @@
 package connect
 
-import "strings"
+import "github.com/lakelift/lakelift/internal/sparksql"
 
 // Name quotes an identifier.
-func Name(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+func Name(name string) string { return sparksql.Name(name) }
 
-var stringEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "$", `\u0024`, "\x00", `\u0000`)
-
-// String quotes a text. The dollar sign is escaped for servers that would
-// replace ${name} with a setting.
-func String(text string) string { return "'" + stringEscapes.Replace(text) + "'" }
-
-var patternEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+// String quotes a text.
+func String(text string) string { return sparksql.String(text) }
 
 // Path returns the pattern that matches one path and no other.
-func Path(path string) string { return patternEscapes.Replace(path) }
+func Path(path string) string { return sparksql.Path(path) }
