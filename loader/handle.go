@@ -97,7 +97,7 @@ func (j *job) enqueue(ctx context.Context) (_ context.Context, err error) {
 	options, n := j.plan.Job, newJournal(j.loads)
 	spec := storage.JobSpec{
 		ID: j.id, Mode: string(j.plan.Mode), Objects: n.objects(), Reads: j.reads(ctx),
-		Limit: options.MaxRunning, MaxQueued: options.MaxQueued, Firing: options.Firing, Quiet: options.Quiet,
+		Limit: options.MaxRunning, MaxQueued: options.MaxQueued, Firing: options.Firing, Quiet: options.Quiet, Crew: j.crew(),
 	}
 	if options.RejectIfBusy {
 		spec.MaxQueued = -1

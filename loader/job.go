@@ -121,6 +121,8 @@ func (j *job) work(ctx context.Context) error {
 		j.rehearseAll(ctx)
 	case j.plan.Atomic:
 		j.transact(ctx, j.loads)
+	case j.plan.Job.Share && j.journal != nil:
+		j.scheduleAround(j.units, func(u unit, wait bool) bool { return j.share(ctx, u, wait) })
 	default:
 		j.schedule(j.units, func(u unit) { j.transact(ctx, u) })
 	}

@@ -24,6 +24,11 @@ type JobOptions struct {
 	// RejectIfBusy rejects a job that would have to wait.
 	RejectIfBusy bool `yaml:"reject_if_busy"`
 
+	// Share has jobs of the same plan and mode divide its objects, in any number of
+	// processes, where each would wait for the one before. An object is then as new
+	// as the load of it by any job that was still running when this one came.
+	Share bool `yaml:"share"`
+
 	// Retries is how often an object is tried again when a passing fault outlasts
 	// the quick retries of each call, which take about six seconds. Nil means 3
 	// for a schedule's job, and none for one whose caller is waiting.

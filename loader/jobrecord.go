@@ -29,6 +29,9 @@ type ObjectRun struct {
 	Job string `json:"job"`
 	ObjectReport
 
+	// settled is for [storage.JobObject.Settled].
+	settled string
+
 	// Chunks of TotalChunks are done; the total is zero until it is known.
 	Chunks      int `json:"chunks,omitempty"`
 	TotalChunks int `json:"total_chunks,omitempty"`

@@ -45,7 +45,7 @@ func (n *journal) objects() (objects []storage.JobObject) {
 func (r ObjectRun) stored() storage.JobObject {
 	detail, _ := json.Marshal(r) // it holds only text, whole numbers and times
 	o := storage.JobObject{
-		Object: r.Object, Rows: r.Read, Detail: detail,
+		Object: r.Object, Rows: r.Read, Detail: detail, Settled: r.settled,
 		Done: r.Status != "", Failed: r.Err != nil && r.Status != Interrupted, Changed: r.Status == Loaded || r.SetAside > 0,
 	}
 	if r.Status == Loaded {

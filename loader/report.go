@@ -63,6 +63,9 @@ type ObjectReport struct {
 	Kind   Kind   `json:"kind"`
 	Status Status `json:"status"`
 
+	// LoadedBy is the job that loaded the object in this one's place; see [JobOptions.Share].
+	LoadedBy string `json:"loaded_by,omitempty"`
+
 	// Mode is the kind of load that the object got.
 	Mode Mode `json:"mode,omitempty"`
 

@@ -23,33 +23,51 @@ type transaction struct {
 }
 
 func (j *job) transact(ctx context.Context, loads []*load) {
-	t := &transaction{job: j, loads: loads}
-	var names []string
-	for _, l := range loads {
-		if l.transaction = t; l.object.stored() {
-			names = append(names, l.object.name, l.badRecordsName())
-		}
-	}
-	leased, lease, err := j.lease(ctx, names, func() {
-		for _, l := range loads {
-			l.track.enter(Queued)
-		}
-	})
+	t := j.newTransaction(loads)
+	leased, lease, err := j.lease(ctx, t.names(), t.queue)
 	if err != nil {
 		for _, l := range loads {
 			l.settle(ctx, err)
 		}
 	} else {
-		t.lease = lease
-		j.schedule(singly(loads), func(u unit) { t.build(leased, u[0]) })
-		t.commit(leased)
-		for _, l := range loads {
-			l.endDrafts(leased)
-		}
+		t.run(leased, lease)
 		lease.Release(ctx)
 	}
 	for _, l := range loads {
 		l.finish(ctx)
+	}
+}
+
+func (j *job) newTransaction(loads []*load) *transaction {
+	t := &transaction{job: j, loads: loads}
+	for _, l := range loads {
+		l.transaction = t
+	}
+	return t
+}
+
+// names returns the objects that it must lease.
+func (t *transaction) names() (names []string) {
+	for _, l := range t.loads {
+		if l.object.stored() {
+			names = append(names, l.object.name, l.badRecordsName())
+		}
+	}
+	return names
+}
+
+func (t *transaction) queue() {
+	for _, l := range t.loads {
+		l.track.enter(Queued)
+	}
+}
+
+func (t *transaction) run(ctx context.Context, lease *storage.Lease) {
+	t.lease = lease
+	t.job.schedule(singly(t.loads), func(u unit) { t.build(ctx, u[0]) })
+	t.commit(ctx)
+	for _, l := range t.loads {
+		l.endDrafts(ctx)
 	}
 }
 

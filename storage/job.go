@@ -43,6 +43,9 @@ type Job struct {
 	// Firing is set if a schedule started the job.
 	Firing Firing `json:"firing,omitzero"`
 
+	// Crew is that of its [JobSpec].
+	Crew string `json:"crew,omitempty"`
+
 	// Process says where it ran, as host:pid.
 	Process string `json:"process"`
 
@@ -89,6 +92,10 @@ type JobObject struct {
 	Done    bool `json:"done,omitempty"`
 	Failed  bool `json:"failed,omitempty"`
 	Changed bool `json:"changed,omitempty"`
+
+	// Settled, if not empty, tells the job's crew that it brought the object up to
+	// date, and from what.
+	Settled string `json:"settled,omitempty"`
 
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`

@@ -17,6 +17,7 @@ type needs struct {
 	Writes []string `json:"writes,omitempty"`
 	Reads  []string `json:"reads,omitempty"`
 	Limit  int      `json:"limit,omitempty"`
+	Crew   string   `json:"crew,omitempty"`
 }
 
 // member is a job in the queue.
@@ -76,6 +77,9 @@ func (q queue) obstacle(at int) string {
 	for _, earlier := range q[:at] {
 		if !earlier.running && earlier.awaits(writers) == "" {
 			taken++ // the next free place is its
+		}
+		if earlier.Crew != "" && earlier.Crew == q[at].Crew {
+			continue
 		}
 		for _, object := range earlier.Writes {
 			writers[object] = earlier.id

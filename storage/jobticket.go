@@ -39,6 +39,10 @@ type JobSpec struct {
 	Objects []JobObject
 	Reads   []string
 
+	// Crew, if not empty, is the same for jobs that divide their objects among
+	// them by the leases. They do not wait for each other in the queue.
+	Crew string
+
 	// Limit is how many jobs may run at once, and MaxQueued how many may wait,
 	// this one included. Zero means any number, and a negative MaxQueued none.
 	Limit, MaxQueued int
@@ -63,6 +67,9 @@ type Ticket struct {
 	cancel context.CancelCauseFunc
 	stop   func()
 
+	// arrived is when it was queued, by the catalog's clock.
+	arrived int64
+
 	// saving is held through a write of the record, so that none overtakes another.
 	saving sync.Mutex
 	job    Job
@@ -86,7 +93,7 @@ func (l *Lake) Enqueue(ctx context.Context, spec JobSpec) (context.Context, *Tic
 	t := &Ticket{
 		lake: l, spec: spec, unsaved: map[int]bool{}, objects: slices.Clone(spec.Objects),
 		job: Job{
-			ID: spec.ID, Status: JobQueued, Mode: spec.Mode, Firing: spec.Firing,
+			ID: spec.ID, Status: JobQueued, Mode: spec.Mode, Firing: spec.Firing, Crew: spec.Crew,
 			Process: fmt.Sprintf("%s:%d", host, os.Getpid()), Created: time.Now(),
 		},
 	}
@@ -120,6 +127,9 @@ func (t *Ticket) enter(ctx context.Context, tx *transaction, job *Job, n needs) 
 		return nil, err
 	}
 	if err := tx.claimFiring(ctx, *job); err != nil {
+		return nil, err
+	}
+	if t.arrived, err = tx.now(ctx); err != nil {
 		return nil, err
 	}
 	me := member{needs: n, id: job.ID, place: 1}
@@ -265,7 +275,7 @@ func flag(set bool) int {
 }
 
 func (t *Ticket) needs(objects []JobObject) needs {
-	n := needs{Limit: t.spec.Limit}
+	n := needs{Limit: t.spec.Limit, Crew: t.spec.Crew}
 	for _, o := range objects {
 		if !o.Done {
 			n.Writes = append(n.Writes, objectKey(o.Object))
