@@ -60,6 +60,18 @@ func (s slot) create(ctx context.Context, conn *sql.Conn) error {
 	return nil
 }
 
+// advance confirms a position. The server then keeps its files from an earlier one,
+// which catches up only when the confirmed part is next passed over. That is left to
+// the next read unless it would free a file.
+func (s slot) advance(ctx context.Context, conn *sql.Conn, to pglogrepl.LSN) error {
+	const advance, segment = "SELECT pg_replication_slot_advance($1, $2::text::pg_lsn)", 16 << 20
+	_, err := conn.ExecContext(ctx, advance, s.name, to.String())
+	if err == nil && to/segment > s.confirmed/segment {
+		_, err = conn.ExecContext(ctx, advance, s.name, to.String())
+	}
+	return err
+}
+
 func (s slot) drop(ctx context.Context, conn *sql.Conn) error {
 	if !s.exists {
 		return nil
@@ -97,7 +109,7 @@ func (l *changeLog) Retain(ctx context.Context, conn *sql.Conn, positions func(c
 		if len(entries) == 0 {
 			err = s.drop(ctx, conn)
 		} else if slowest > s.confirmed {
-			_, err = conn.ExecContext(ctx, "SELECT pg_replication_slot_advance($1, $2::text::pg_lsn)", s.name, slowest.String())
+			err = s.advance(ctx, conn, slowest)
 		}
 		if err != nil {
 			return err
