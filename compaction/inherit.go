@@ -8,6 +8,8 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+	"github.com/apache/arrow/go/v15/arrow/util"
 
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/storage"
@@ -91,43 +93,53 @@ func (r rule) findDonors(b *bucket[contest], g *gap) error {
 	})
 }
 
-// gift is the values that a file's rows inherit for one gap.
+// gift is the values that some of a file's rows inherit for one gap.
 type gift struct {
-	fields []arrow.Field
 	values []arrow.Array
-	rows   []int // for each of the file's rows, its place in values, or -1
+	rows   []int // for each of the rows, its place in values, or -1
+}
+
+// legacy holds the gifts for a stretch of a file's rows. What a log leaves out is
+// large, so that those of a whole file may not fit in memory.
+type legacy struct {
+	heir *file
+	gaps []*gap
+
+	from, to int
+	gifts    []gift
+	// next is the length of the next stretch.
+	next int
 }
 
 func (c *compaction) fill(ctx context.Context, f *file, gaps []*gap) error {
-	var gifts []gift
-	for _, g := range gaps {
-		if !slices.ContainsFunc(g.donors[f], func(l location) bool { return l != nobody }) {
-			continue
-		}
-		found, err := c.gather(ctx, g.columns, g.donors[f])
-		if err != nil {
-			return err
-		}
-		gifts = append(gifts, found)
-	}
-	if len(gifts) == 0 {
+	const firstStretch = 64
+	l := &legacy{heir: f, next: firstStretch, gaps: slices.DeleteFunc(slices.Clone(gaps), func(g *gap) bool {
+		return !slices.ContainsFunc(g.donors[f], func(l location) bool { return l != nobody })
+	})}
+	if len(l.gaps) == 0 {
 		return nil
 	}
 	own := c.project(slices.DeleteFunc(fieldNames(c.schema), func(name string) bool { return !f.holds(name) }))
 	fields := own.Fields()
-	for _, g := range gifts {
-		fields = append(fields, g.fields...)
+	for _, g := range l.gaps {
+		fields = append(fields, c.project(g.columns).Fields()...)
 	}
 	whole := arrow.NewSchema(fields, nil)
 	filled, err := c.draft.Restate(ctx, f.File, whole, func(yield func(arrow.Record, error) bool) {
 		first := 0
 		for rec, err := range c.draft.Read(ctx, own, storage.FileRows{File: f.File}) {
-			if err == nil {
-				rec = extend(rec, whole, gifts, first)
-				first += int(rec.NumRows())
-			}
-			if !yield(rec, err) {
+			if err != nil {
+				yield(nil, err)
 				return
+			}
+			for start, end := first, first+int(rec.NumRows()); first < end; first = min(end, l.to) {
+				if err := c.reach(ctx, l, first); err != nil {
+					yield(nil, err)
+					return
+				}
+				if !yield(l.extend(rec.NewSlice(int64(first-start), int64(min(end, l.to)-start)), whole, first), nil) {
+					return
+				}
 			}
 		}
 	})
@@ -135,11 +147,35 @@ func (c *compaction) fill(ctx context.Context, f *file, gaps []*gap) error {
 	return err
 }
 
-func extend(rec arrow.Record, whole *arrow.Schema, gifts []gift, first int) arrow.Record {
+// reach moves a legacy on to the stretch that holds a row. Each stretch tells how
+// long the next may be.
+func (c *compaction) reach(ctx context.Context, l *legacy, row int) error {
+	const copies, maxGrowth = 4, 32
+	if row < l.to {
+		return nil
+	}
+	l.from, l.to, l.gifts = row, min(row+l.next, int(l.heir.File.Rows)), nil
+	size := int64(1)
+	for _, g := range l.gaps {
+		found, err := c.gather(ctx, g.columns, g.donors[l.heir][l.from:l.to])
+		if err != nil {
+			return err
+		}
+		for _, values := range found.values {
+			size += util.TotalArraySize(values)
+		}
+		l.gifts = append(l.gifts, found)
+	}
+	l.next = max(1, int(float64(l.next)*min(maxGrowth, float64(c.limits.Memory/copies)/float64(size))))
+	return nil
+}
+
+// extend adds the gifts to rows that start at the file's row first.
+func (l *legacy) extend(rec arrow.Record, whole *arrow.Schema, first int) arrow.Record {
 	columns := slices.Clone(rec.Columns())
-	for _, g := range gifts {
+	for _, g := range l.gifts {
 		for _, values := range g.values {
-			columns = append(columns, batch.TakeArray(values, g.rows[first:first+int(rec.NumRows())]))
+			columns = append(columns, batch.TakeArray(values, g.rows[first-l.from:][:rec.NumRows()]))
 		}
 	}
 	return array.NewRecord(whole, columns, rec.NumRows())
@@ -170,7 +206,7 @@ func (c *compaction) gather(ctx context.Context, columns []string, donors []loca
 	if err != nil {
 		return gift{}, err
 	}
-	g := gift{fields: want.Fields(), values: values.Columns(), rows: make([]int, len(donors))}
+	g := gift{values: values.Columns(), rows: make([]int, len(donors))}
 	for row, l := range donors {
 		at, found := slices.BinarySearchFunc(sorted, l, byPlace)
 		if g.rows[row] = at; !found {
@@ -180,8 +216,15 @@ func (c *compaction) gather(ctx context.Context, columns []string, donors []loca
 	return g, nil
 }
 
-// readSelected returns the selected rows as one record.
+// readSelected returns the selected rows as one record, or for none a row of NULLs.
 func (c *compaction) readSelected(ctx context.Context, wanted selection, want *arrow.Schema) (arrow.Record, error) {
+	if len(wanted) == 0 {
+		empty := array.NewRecordBuilder(memory.DefaultAllocator, want)
+		for _, column := range empty.Fields() {
+			column.AppendNull()
+		}
+		return empty.NewRecord(), nil
+	}
 	var pieces []arrow.Record
 	for _, s := range wanted {
 		for rows, err := range c.draft.Read(ctx, want, storage.Only(s.File, s.only.bitmap())) {
