@@ -60,8 +60,8 @@ func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	changes, _, err := in.changes(ctx, l.object.of)
-	if errors.Is(err, errChangesGone) {
+	changes, earlier, err := in.changes(ctx, l.object.of)
+	if errors.Is(err, errChangesGone) || err == nil && l.regainsColumn(earlier.Schema(), of.Schema()) {
 		changes, err = storage.Changes{Added: of.All(), Full: true}, nil
 	}
 	if err != nil {
@@ -80,6 +80,14 @@ func (l *load) historySource(ctx context.Context, in *inputs, of *storage.Snapsh
 		return send(out, connector.Upsert, stamped(unmarked(ctx, of, mark, columns, changes.Added), validFrom, l.definition.Loaded))
 	}
 	return s, nil
+}
+
+// regainsColumn reports whether the object has gained a column that its history
+// has from before. Rows that did not change then differ from their open ones.
+func (l *load) regainsColumn(earlier, now *arrow.Schema) bool {
+	return l.previous != nil && slices.ContainsFunc(now.Fields(), func(f arrow.Field) bool {
+		return laketype.Index(earlier, f.Name) < 0 && laketype.Index(l.previous.Shape.Schema, f.Name) >= 0
+	})
 }
 
 // closeHistory adds the rows that left a history to those that arrived, with

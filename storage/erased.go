@@ -34,8 +34,22 @@ type erasedRecord struct {
 // ErasedKeys returns the keys that were erased from an object, a set for each
 // choice of columns. For most objects there is none.
 func (l *Lake) ErasedKeys(ctx context.Context, object string) ([]*keyset.Set, error) {
-	object = objectKey(object)
+	var erases int
+	if r, err := version(ctx, l.catalog.statements, object, latest); err == nil {
+		erases = r.Erases
+	} else if !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	return l.erasedKeys(ctx, objectKey(object), erases)
+}
+
+// erasedKeys fails unless it finds those of at least so many erases.
+func (l *Lake) erasedKeys(ctx context.Context, object string, erases int) ([]*keyset.Set, error) {
 	all, err := records[erasedRecord](ctx, l.catalog.statements, `SELECT record FROM lakelift_erased WHERE object = ?`, object)
+	if err == nil && len(all) < erases {
+		err = fmt.Errorf("erased keys are lost, so they cannot be kept out; erase them again, or put %s back from a backup and rebuild the catalog",
+			l.store.Location(erasedDir+object))
+	}
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
@@ -73,7 +87,7 @@ func (l *Lease) RememberErased(ctx context.Context, object string, keys arrow.Re
 	if err := l.checkHolds(object); err != nil {
 		return err
 	}
-	known, err := l.lake.ErasedKeys(ctx, object)
+	known, err := l.lake.erasedKeys(ctx, objectKey(object), 0)
 	if err != nil {
 		return err
 	}

@@ -95,6 +95,9 @@ type versionRecord struct {
 	// files which that program left in the table.
 	Overruled *[]File `json:"overruled,omitempty"`
 
+	// Erases counts the sets of erased keys that the object had, so that the loss of one shows.
+	Erases int `json:"erases,omitempty"`
+
 	// Fingerprint is that of its files.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
