@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -13,12 +14,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/schema"
 )
 
-var thorough = flag.Bool("thorough", false, "fail every read too, damage every byte, and have deltalake read every outcome")
+var (
+	thorough = flag.Bool("thorough", false, "fail every read too, and have deltalake read every outcome")
+	flips    = flag.Int("flips", 12, "how many bits the damage test flips in each file, one at a time")
+)
 
 // action is a step of a history.
 type action = func(*history, context.Context) error
@@ -52,6 +58,29 @@ var scenarios = []scenario{
 	{name: "staging", before: append(loads(1), (*history).extractOnly), job: inMode(loader.Staging), repeated: true},
 	{name: "cleanup", table: schema.Table{DeletionVectors: true}, before: append(loads(2), (*history).extractOnly, inMode(loader.Full)),
 		job: (*history).clean, repeated: true, finished: (*history).checkNoLitter},
+	{name: "erase", table: schema.Table{DeletionVectors: true}, before: []action{(*history).loadMarker, (*history).extractOnly},
+		job: func(h *history, ctx context.Context) error { return h.erase(ctx, marker) }, repeated: true, finished: (*history).checkNoMarker},
+}
+
+// marker is a key that is the greatest of its file, and so is in statistics too.
+const marker = "zq7xk9wv"
+
+func (h *history) loadMarker(ctx context.Context) error {
+	h.feed.columns[0].Type = arrow.BinaryTypes.String
+	h.feed.logs["east"] = []event{{row: row{"id": marker}}}
+	if err := h.loadIncrementally(ctx); err != nil || h.checkNoMarker(ctx) != nil {
+		return err
+	}
+	return errors.New("the marker was loaded, and cannot be found")
+}
+
+func (h *history) checkNoMarker(context.Context) error {
+	for _, name := range filesIn(h.machine.dir) {
+		if data, _ := os.ReadFile(filepath.Join(h.machine.dir, name)); bytes.Contains(data, []byte(marker)) {
+			return fmt.Errorf("%s holds the erased key", name)
+		}
+	}
+	return nil
 }
 
 // extractOnly runs a load whose commit fails.
@@ -121,6 +150,7 @@ func (c *crashTest) must(err error) {
 
 func (c *crashTest) prepare() {
 	spec := c.table
+	spec.History = spec.History || *thorough
 	spec.Name, spec.Key, spec.Datasets = "items", []string{"id"}, []schema.Dataset{{Source: "feed", Table: "east", Incremental: true}}
 	c.old = newHistory(c.TempDir(), 1, spec)
 	c.old.plan.Workers, c.old.plan.Parallel, c.old.steady = 1, 1, true
@@ -261,6 +291,9 @@ func (c *crashTest) recover(w wreck, byDeltalake bool) (done bool) {
 			h.now, h.past, h.extracted, h.erased = after.now, after.past, after.extracted, after.erased
 		} else if w.acknowledged {
 			return errors.New("the source was acknowledged ahead of the commit")
+		}
+		if _, rows, _ := readLatest(ctx, h.plan.Lake, itemsHistory); len(h.erased) > 0 && rows.differs(c.old.now[itemsHistory].content()) == nil {
+			h.now[itemsHistory] = c.old.now[itemsHistory] // an erase treats one table after the other
 		}
 		if h.unpublished = true; byDeltalake {
 			h.delta = c.reader

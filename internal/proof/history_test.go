@@ -26,6 +26,7 @@ import (
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/loadertest"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -168,6 +169,7 @@ var allSteps = []step{
 	{"cleanup beside a load", 1, (*history).cleanBesideLoad},
 	{"change of columns", 3, (*history).changeColumns},
 	{"restore", 2, (*history).restore},
+	{"erase", 1, (*history).eraseSome},
 	{"cleanup", 2, (*history).clean},
 	{"open snapshot", 1, (*history).holdSnapshot},
 }
@@ -387,13 +389,19 @@ func (h *history) settle(j *job, object string, next table) error {
 	if j.report == nil || !j.committed(object) {
 		return nil
 	}
-	if report := j.report.Object(object); report.Status == loader.Loaded {
-		h.commit(object, report.Version, next)
-	} else if err := h.now[object].content().differs(next.content()); err != nil {
-		return fmt.Errorf("%s is said to be up to date: %w", object, err)
+	report := j.report.Object(object)
+	if report.Status == loader.UpToDate {
+		if err := h.now[object].content().differs(next.content()); err != nil {
+			return fmt.Errorf("%s is said to be up to date: %w", object, err)
+		}
+		report.Version = h.latest(object) // which now has the new position too
 	}
-	h.now[object] = next
+	h.commit(object, report.Version, next)
 	return nil
+}
+
+func (h *history) latest(object string) int64 {
+	return slices.Max(slices.AppendSeq([]int64{-1}, maps.Keys(h.past[object])))
 }
 
 func (h *history) settleJob(j *job) error {
@@ -597,4 +605,51 @@ func (h *history) restore(ctx context.Context) error {
 	h.commit(items, restored.Number, h.past[items][number])
 	clear(h.extracted)
 	return nil
+}
+
+func (h *history) eraseSome(ctx context.Context) error {
+	return h.erase(ctx, strconv.Itoa(1+h.IntN(h.keys)), strconv.Itoa(1+h.IntN(h.keys)))
+}
+
+func (h *history) erase(ctx context.Context, ids ...string) error {
+	if h.letGo(); h.now[items].columns == nil {
+		return nil
+	}
+	what := loader.Erasure{Object: items, Columns: []string{"id"}}
+	for _, id := range ids {
+		what.Keys, h.erased[id] = append(what.Keys, []string{id}), true
+	}
+	if _, err := loader.Erase(ctx, h.newJob(loader.Incremental).plan, what); err != nil {
+		return err
+	}
+	clear(h.extracted)
+	after := h.now[items].without(h.erased)
+	for object, t := range map[string]table{items: after, itemsHistory: h.now[itemsHistory].without(h.erased), totals: after.totals()} {
+		kept, err := h.plan.Lake.History(ctx, object)
+		if err != nil || len(kept) == 0 {
+			continue // the checks that follow tell
+		}
+		// A version from before that is still kept will differ from its model.
+		for number := min(h.latest(object)+1, kept[0].Number); number <= kept[len(kept)-1].Number; number++ {
+			h.commit(object, number, t)
+		}
+	}
+	return nil
+}
+
+func TestHistoryFollowsAColumnThatComesBack(t *testing.T) {
+	lake, source := loadertest.NewLake(t), loadertest.NewSource()
+	load := func(mode loader.Mode) {
+		loadertest.Run(t, loader.LoadPlan{Lake: lake, Mode: mode, Sources: map[string]connector.Source{"shop": source},
+			Schemas: []schema.Schema{{Name: "shop", Tables: []schema.Table{{
+				Name: "items", Key: []string{"id"}, History: true, Datasets: []schema.Dataset{{Source: "shop", Table: "items", Incremental: true}},
+			}}}}})
+	}
+	source.Set("items", "id,shelf", "1,a")
+	load(loader.Full)
+	source.Set("items", "id", "1")
+	load(loader.Full)
+	source.Add("items", "id,shelf", "2,b")
+	load(loader.Incremental)
+	loadertest.Expect(t, lake, itemsHistory, "id,shelf", "1,a", "1,NULL", "2,b")
 }
