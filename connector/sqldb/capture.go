@@ -148,6 +148,7 @@ func (c *capture) openFeed(ctx context.Context, conn *conn, t *captured) error {
 	req := t.plan.req
 	t.feed = newFeed(t.plan.logTable(), t.plan.layout, Position(req.State.Get(positionEntry)), c.sub.TempDir)
 	t.feed.patchable = req.Table.SoftDelete == "" && req.Table.Checks.OnViolation != schema.SetAsideViolations
+	t.feed.window.keepsDeleted = req.Table.MarkDeleted != ""
 	t.altered = shape != req.State.Get(shapeEntry)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
 	"github.com/lakelift/lakelift/schema"
@@ -90,4 +91,24 @@ func TestKeysAreReconciledOnlyWhenThatIsDue(t *testing.T) {
 		_, err := loader.Run(t.Context(), newPlan(t, db.source(), table("orders", schema.Dataset{Table: "orders", DeleteQuery: "SELECT 1 AS n"})))
 		expectError(t, err, "delete_query: it must select the key [id], and selects [n]")
 	})
+}
+
+func TestDeletesFromTheLogAreMarkedToo(t *testing.T) {
+	t.Parallel()
+	for _, fresh := range []func(testing.TB) string{testenv.MySQL, testenv.MariaDB} {
+		db := database{t, fresh(t)}
+		db.exec("CREATE TABLE orders (id INT PRIMARY KEY, n INT)", "INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3)")
+		orders := table("orders", schema.Dataset{Table: "orders", CDC: true})
+		orders.MarkDeleted = "gone_at"
+		plan := newPlan(t, db.source(), orders)
+		plan.Now = func() time.Time { return time.Date(2024, 5, 17, 0, 0, 0, 0, time.UTC) }
+		const gone = "2024-05-17 00:00:00Z"
+		runAndVerify(t, plan)
+		db.exec("UPDATE orders SET n = 9 WHERE id = 1", "DELETE FROM orders WHERE id < 3", "INSERT INTO orders VALUES (2, 2)")
+		runAndVerify(t, plan)
+		loadertest.Expect(t, plan.Lake, "s.orders", "id,n,gone_at", "1,9,"+gone, "2,2,NULL", "3,3,NULL")
+		db.exec("TRUNCATE orders", "INSERT INTO orders VALUES (1, 9)")
+		runAndVerify(t, plan)
+		loadertest.Expect(t, plan.Lake, "s.orders", "id,n,gone_at", "1,9,NULL", "2,2,"+gone, "3,3,"+gone)
+	}
 }

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 
@@ -19,6 +20,10 @@ type window struct {
 	deleted []bool
 	// unchanged holds, by row, the fields that the log left out. It may end early.
 	unchanged [][]int
+
+	// keepsDeleted spares the row before a key's last delete, for a table that
+	// marks it. The deletes then have to come last.
+	keepsDeleted bool
 }
 
 // change is rows that have the same op, and lack the same columns.
@@ -54,6 +59,9 @@ func (w *window) net(rec arrow.Record, key []int) []change {
 	}
 	earlier, superseded := chainKeys(rec, key)
 	donors := w.donors(rec, earlier)
+	if w.keepsDeleted {
+		w.spareDeleted(earlier, superseded)
+	}
 	var changes []change
 	var members [][]int
 	for row, deleted := range w.deleted {
@@ -73,7 +81,16 @@ func (w *window) net(rec arrow.Record, key []int) []change {
 	for i := range changes {
 		changes[i].rows = assemble(rec, members[i], donors)
 	}
+	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.op, b.op) })
 	return changes
+}
+
+func (w *window) spareDeleted(earlier []int, superseded []bool) {
+	for row, before := range earlier {
+		if w.deleted[row] && !superseded[row] && before >= 0 && !w.deleted[before] {
+			superseded[before] = false
+		}
+	}
 }
 
 // chainKeys finds, for each row, the one before it with the same key or else -1,
