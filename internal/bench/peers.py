@@ -133,10 +133,13 @@ def merge(job):
 # The check
 
 
-def digest(job, rows):
+def digest(job, rows, **frames):
     """The number of rows and a sum over all their values, whatever their order and their types."""
     values = ", ".join(f"{c['name']}::{c['type']}" for c in job.result or job.columns)
-    return "%d rows, sum %s" % duck(job).execute(f"SELECT count(*), sum(hash({values})) FROM ({rows})").fetchone()
+    connection = duck(job)
+    for name, frame in frames.items():
+        connection.register(name, frame)
+    return "%d rows, sum %s" % connection.execute(f"SELECT count(*), sum(hash({values})) FROM ({rows})").fetchone()
 
 
 def expected(job):
@@ -153,6 +156,10 @@ def found(job):
     from deltalake import DeltaTable
 
     is_delta = DeltaTable.is_deltatable(job.output)
+    if is_delta and "deletionVectors" in (DeltaTable(job.output).protocol().reader_features or []):
+        import polars
+
+        return digest(job, "FROM live", live=polars.scan_delta(job.output).collect().to_arrow())
     files = DeltaTable(job.output).file_uris() if is_delta else [job.output + "/*.parquet"]
     return digest(job, f"FROM read_parquet([{', '.join(map(quote, files))}], union_by_name=true, hive_partitioning=false)")
 

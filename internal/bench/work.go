@@ -28,14 +28,15 @@ func (b *bench) works() []work {
 			b.fromDatabase(t, mysqlServer),
 			b.fromCSV(t),
 			b.fromJSON(t),
-			b.upsert(t, t.scattered(), target{1.5, 4}))
+			b.upsert(t, t.scattered(), false, target{1.5, 4}))
 	}
 	t := orders(b.rows)
 	for _, s := range scripts() {
 		works = append(works, b.view(t, s))
 	}
 	return append(works,
-		b.upsert(t, t.newest(), target{1, 3}),
+		b.upsert(t, t.newest(), false, target{1, 3}),
+		b.upsert(t, t.scattered(), true, target{8, 20}),
 		b.fromDatabase(t, postgresServer),
 		b.catchUp(t, mysqlServer),
 		b.catchUp(t, postgresServer),
@@ -106,9 +107,12 @@ func (b *bench) tenTimes(t table) work {
 	}}
 }
 
-func (b *bench) upsert(t table, changes selection, aim target) work {
-	title := fmt.Sprintf("upsert of %d %s keys", t.rows/100, changes.name)
-	return work{t.name + "/" + changes.name, title, func(ctx context.Context) (_ []contender, err error) {
+func (b *bench) upsert(t table, changes selection, vectors bool, aim target) work {
+	name, title := changes.name, fmt.Sprintf("upsert of %d %s keys", t.rows/100, changes.name)
+	if vectors {
+		name, title = "vectors", title+", with deletion vectors"
+	}
+	return work{t.name + "/" + name, title, func(ctx context.Context) (_ []contender, err error) {
 		j := newJob(t, "")
 		j.Deduplicate, j.Prune = true, changes.name == "newest"
 		if j.Input, err = b.file(t, t.all(), csvFormat); err != nil {
@@ -124,7 +128,7 @@ func (b *bench) upsert(t table, changes selection, aim target) work {
 		if err := os.Link(j.Input, filepath.Join(inbox, "1.csv")); err != nil {
 			return nil, err
 		}
-		ours, err := b.loadedInbox(ctx, inbox, j)
+		ours, err := b.loadedInbox(ctx, inbox, vectors, j)
 		if err != nil {
 			return nil, err
 		}
@@ -142,8 +146,9 @@ func (b *bench) upsert(t table, changes selection, aim target) work {
 }
 
 // loadedInbox returns an incremental load of a folder whose present files are loaded already.
-func (b *bench) loadedInbox(ctx context.Context, inbox string, want job) (contender, error) {
-	ours, err := b.lakelift("Lakelift", plan{source: inbox, dataset: `files: "**/*.csv", incremental: true`}, want)
+func (b *bench) loadedInbox(ctx context.Context, inbox string, vectors bool, want job) (contender, error) {
+	keys := fmt.Sprintf(`files: "**/*.csv", incremental: true, deletion_vectors: %t`, vectors)
+	ours, err := b.lakelift("Lakelift", plan{source: inbox, dataset: keys}, want)
 	if err != nil {
 		return contender{}, err
 	}
@@ -169,7 +174,7 @@ func (b *bench) oneMoreFile() work {
 		if err != nil {
 			return nil, err
 		}
-		ours, err := b.loadedInbox(ctx, inbox, newJob(t, file))
+		ours, err := b.loadedInbox(ctx, inbox, false, newJob(t, file))
 		if err != nil {
 			return nil, err
 		}
