@@ -119,7 +119,7 @@ func (d *decoder) decodeTombstone(text []byte) (e event, err error) {
 		return e, err
 	case err == nil:
 		e.key = object{{quote(""), key}}
-	case utf8.Valid(text):
+	case utf8.Valid(text) && bytes.IndexByte(text, 0) < 0: // and so no binary integer
 		e.key = object{{quote(""), quote(string(text))}}
 	}
 	return e, nil

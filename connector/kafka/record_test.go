@@ -19,6 +19,8 @@ func TestRecordsGainColumnsAndTombstonesDelete(t *testing.T) {
 	s.loads("number,n,ship", "2,2,NULL", `4,1.5,"{""to"":""Oslo""}"`)
 	s.send(0, message("2", "null"), message("", ""))
 	s.loads("number", "4")
+	s.send(0, message("\x00\x00\x00\x04", ""))
+	s.fails("offset 8", `does not give the key column "id"`)
 }
 
 func TestTheMessageKeyCanBeTheKey(t *testing.T) {

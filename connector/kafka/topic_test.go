@@ -6,12 +6,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakelift/lakelift/connector/kafka"
 	"github.com/lakelift/lakelift/loader"
+	"github.com/lakelift/lakelift/loader/loadertest"
 )
 
 func row(id int) *kgo.Record { return message("", fmt.Sprintf(`{"id":%d}`, id)) }
@@ -139,4 +141,26 @@ func TestMessagesLargerThanAFetchAndAChunk(t *testing.T) {
 		s.send(7, message("", fmt.Sprintf(`{"id":%d,"n":%d,"text":"%s"}`, i%2, i, strings.Repeat("x", 900<<10))))
 	}
 	s.loads("id,n", "0,18", "1,19")
+}
+
+func TestATopicIsRehearsedAndFollowed(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, 1)
+	s.send(0, row(0))
+	rehearsal := s.plan
+	rehearsal.DryRun = true
+	loadertest.Run(t, rehearsal)
+	sent := int64(1)
+	for report, err := range loader.Follow(t.Context(), s.plan, time.Millisecond) {
+		must(t, err)
+		if report.Objects[0].Rows != sent {
+			continue
+		}
+		if sent == 3 {
+			break
+		}
+		s.send(0, row(int(sent)))
+		sent++
+	}
+	loadertest.Expect(t, s.plan.Lake, object, "id", "0", "1", "2")
 }
