@@ -107,7 +107,15 @@ func (p *pass) readFromPlaces(ctx context.Context, files logFiles) error {
 	if errors.Is(err, errWrongFile) {
 		return p.readFromPlaces(ctx, files)
 	}
-	return err
+	if number, _ := serverError(err); number != logUnreadable {
+		return err
+	}
+	// The server will never get past this place: a crash has torn the file, or
+	// gtid_mode has changed since.
+	for _, f := range p.followers {
+		f.Reread("the server could not " + err.Error())
+	}
+	return nil
 }
 
 // readFromGTIDs serves followers that stand at the same GTIDs, and at a place
