@@ -131,7 +131,7 @@ func (d *Draft) conclude(ctx context.Context) (commit, error) {
 	if err := d.settleVectors(ctx); err != nil {
 		return c, err
 	}
-	live := slices.Concat(d.stored, d.arrived)
+	live := slices.Concat(d.stored.all(), d.arrived)
 	used := paths(live)
 	c.added, c.removed = except(live, d.baseline), except(d.baseline, live)
 	c.unused = slices.DeleteFunc(slices.Clone(d.written), func(f File) bool { return used[f.Path] })

@@ -66,7 +66,7 @@ type Draft struct {
 
 	mu       sync.Mutex
 	shape    Shape
-	stored   []File
+	stored   fileList
 	arrived  []File
 	written  []File            // every file that the draft made
 	retained map[string]bool   // paths of those that outlive the commit outside the version
@@ -167,7 +167,7 @@ func (d *Draft) readBase(ctx context.Context) (err error) {
 	d.record.Generation = d.base.Generation + 1
 	if !d.spec.Full {
 		d.record.Generation, d.record.Offset = d.base.Generation, d.base.Offset+1
-		d.shape, d.stored = d.base.Shape, slices.Clone(d.baseline)
+		d.shape, d.stored.files = d.base.Shape, slices.Clone(d.baseline)
 	}
 	return nil
 }
@@ -213,7 +213,7 @@ func (d *Draft) SetState(scope string, changes map[string]string) {
 func (d *Draft) Stored() []File {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.Clone(d.stored)
+	return slices.Clone(d.stored.all())
 }
 
 // Arrived returns the files that hold the new rows.
@@ -274,7 +274,7 @@ func (d *Draft) Snapshot() (*Snapshot, error) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s.Files, s.uncommitted = slices.Concat(d.stored, d.arrived), &changes{Full: d.record.Full, Moves: d.moves}
+	s.Files, s.uncommitted = slices.Concat(d.stored.all(), d.arrived), &changes{Full: d.record.Full, Moves: d.moves}
 	next, err := d.nextVersion(s.Files)
 	if err != nil {
 		return nil, err

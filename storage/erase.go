@@ -181,7 +181,7 @@ func (l *Lake) orErased(ctx context.Context, object string, number int64, err er
 // version and those to keep, and leaves no record of them.
 func (d *Draft) Shred(ctx context.Context, keep []File) error {
 	d.mu.Lock()
-	doomed := except(d.written, slices.Concat(keep, d.stored, d.arrived))
+	doomed := except(d.written, slices.Concat(keep, d.stored.all(), d.arrived))
 	d.written = except(d.written, doomed)
 	d.mu.Unlock()
 	return forEach(ctx, len(doomed), func(ctx context.Context, i int) error {

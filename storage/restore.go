@@ -32,7 +32,7 @@ func (l *Lease) Restore(ctx context.Context, object string, number int64, job st
 		return Version{}, err
 	}
 	defer d.Discard(ctx)
-	d.shape, d.stored, d.state, d.restored = old.Version.Shape, old.Files, state, &number
+	d.shape, d.stored.files, d.state, d.restored = old.Version.Shape, old.Files, state, &number
 	err = l.Commit(ctx, d)
 	return d.Version(), err
 }

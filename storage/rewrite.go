@@ -85,20 +85,8 @@ func (d *Draft) Remove(ctx context.Context, file File, replaced, deleted *roarin
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.moves = append(d.moves, moved)
-	d.stored = replaceFile(d.stored, file, rest)
+	d.stored.replace(file, rest)
 	return nil
-}
-
-func replaceFile(files []File, old, replacement File) []File {
-	at := slices.IndexFunc(files, func(f File) bool { return f.Path == old.Path })
-	switch {
-	case at < 0:
-	case replacement.Rows == 0:
-		return slices.Delete(files, at, at+1)
-	default:
-		files[at] = replacement
-	}
-	return files
 }
 
 // Restate writes file again in _rewritten, from batches that hold its rows in
@@ -111,11 +99,11 @@ func (d *Draft) Restate(ctx context.Context, file File, schema *arrow.Schema, ba
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if slices.ContainsFunc(d.stored, func(f File) bool { return f.Path == file.Path }) {
+	if d.stored.replace(file, restated) {
 		d.moves = append(d.moves, move{From: file.Path, Vector: file.deltaVector(), To: restated.Path, Converted: true})
+	} else if at := slices.IndexFunc(d.arrived, func(f File) bool { return f.Path == file.Path }); at >= 0 {
+		d.arrived[at] = restated
 	}
-	d.stored = replaceFile(d.stored, file, restated)
-	d.arrived = replaceFile(d.arrived, file, restated)
 	return restated, nil
 }
 
@@ -142,7 +130,10 @@ func (d *Draft) moveInto(to File, from ...File) {
 		d.moves = append(d.moves, move{From: file.Path, Vector: file.deltaVector(), To: to.Path, At: uint32(at)})
 		at += file.Rows
 	}
-	d.stored = except(replaceFile(d.stored, from[0], to), from)
+	d.stored.replace(from[0], to)
+	for _, file := range from[1:] {
+		d.stored.replace(file, File{})
+	}
 }
 
 // heldColumns returns those of the draft's columns that a file holds.

@@ -242,7 +242,7 @@ func (d *Draft) settleVectors(ctx context.Context) error {
 	if !d.shape.DeletionVectors() {
 		return d.Purge(ctx)
 	}
-	if d.vectors == nil || !slices.ContainsFunc(d.stored, func(f File) bool { return hasVector(f) && f.Vector.Path() == d.vectors.Path() }) {
+	if d.vectors == nil || !slices.ContainsFunc(d.stored.all(), func(f File) bool { return hasVector(f) && f.Vector.Path() == d.vectors.Path() }) {
 		return nil
 	}
 	w, err := d.lease.lake.store.Create(ctx, d.record.Root+"/"+d.vectors.Path())
