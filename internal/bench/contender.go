@@ -89,6 +89,7 @@ type plan struct {
 	source  string
 	dataset string // the dataset's keys, as in a YAML flow mapping
 	memory  string
+	engine  string // empty for the embedded one
 }
 
 // lakelift returns a whole process of the command as a contender.
@@ -102,6 +103,9 @@ func (b *bench) lakelift(name string, p plan, want job) (contender, error) {
 	}
 	text := fmt.Sprintf("lake: %q\nmemory: %s\nsources: {data: %q}\nschemas: {bench: {tables: {t: {source: data, key: id, %s}}}}\n",
 		folder, p.memory, p.source, p.dataset)
+	if p.engine != "" {
+		text += "engine: " + p.engine + "\n"
+	}
 	return c, os.WriteFile(folder+".yaml", []byte(text), 0o600)
 }
 

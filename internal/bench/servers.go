@@ -60,15 +60,10 @@ var (
 // The server is stopped when the work is done.
 func (b *bench) serve(ctx context.Context, s server, t table, file string) (*url.URL, error) {
 	log.Printf("loading %s into %s", t.name, s.title)
-	if _, err := b.script(ctx, "start", s.name); err != nil {
-		return nil, err
-	}
-	exports, err := b.script(ctx, "env", s.name)
+	address, err := b.start(ctx, s.name)
 	if err != nil {
 		return nil, err
 	}
-	first, _, _ := strings.Cut(exports, "\n")
-	_, address, _ := strings.Cut(first, "=")
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil, err

@@ -44,6 +44,7 @@ func (b *bench) works() []work {
 		b.keepUp(t, postgresServer),
 		b.tenTimes(t),
 		b.tenTimes(uuids(b.rows)),
+		b.onSpark(t),
 		b.oneMoreFile())
 }
 
@@ -89,7 +90,7 @@ func (b *bench) fileLoad(name string, t table, f format, memory string) (contend
 		return contender{}, job{}, err
 	}
 	j := newJob(t, file)
-	ours, err := b.lakelift(name, plan{filepath.Dir(file), "files: " + filepath.Base(file), memory}, j)
+	ours, err := b.lakelift(name, plan{source: filepath.Dir(file), dataset: "files: " + filepath.Base(file), memory: memory}, j)
 	return ours, j, err
 }
 
