@@ -17,10 +17,17 @@ import (
 
 var _ connector.Extractor = (*Engine)(nil)
 
+// passwordOption matches the password in the text of a request, which Spark would
+// otherwise show in its web pages and write to its event log.
+const passwordOption = `key: "password"\s+value: ".*`
+
 // Extract implements [connector.Extractor]. The cluster needs the database's JDBC
 // driver, and must have a source's files under the same path or URL.
 func (e *Engine) Extract(ctx context.Context, readings []connector.Reading, out connector.Output) (x connector.Extracted, err error) {
 	err = e.inSession(ctx, func(session *connect.Session) error {
+		if err := session.Set(ctx, map[string]string{"spark.sql.redaction.string.regex": passwordOption}); err != nil {
+			return err
+		}
 		rows, err := e.readAll(ctx, session, readings)
 		if err != nil {
 			return err
@@ -137,7 +144,7 @@ func readText(file connector.SourceFile, fields []connector.Field) connect.Relat
 	plain := fmt.Sprintf(`is_valid_utf8(value) AND octet_length(value) <= %d AND NOT value RLIKE %s AND size(cells) = %d AND `+
 		`(NOT contains(value, '"') OR octet_length(array_join(cells, ',')) = octet_length(value))`, text.MaxBytes, connect.String(text.Odd), text.Cells)
 	lines := connect.Read(connect.Source{
-		Format: "text", Paths: []string{hadoopPath(file.Location)}, Options: map[string]string{"__globPaths__": "false", "recursiveFileLookup": "true"},
+		Format: "text", Paths: []string{connect.Path(hadoopPath(file.Location))}, Options: map[string]string{"recursiveFileLookup": "true"},
 	})
 	return unchanged(file, lines).Where("NOT "+among("value", text.Skip)).Select("value", cells+" AS cells").
 		Select(refuseUnless(plain, "cells", "a line is no plain record") + " AS cells").

@@ -31,7 +31,7 @@ func Spark(t testing.TB) Cluster {
 	return Cluster{
 		URL:    url,
 		Submit: filepath.Join(home, "spark-submit"),
-		Logs:   []string{home + ".log", filepath.Join(home, "*.log"), filepath.Join(home, "work*", "*", "*", "std*")},
+		Logs:   []string{home + ".log", filepath.Join(home, "*.log"), filepath.Join(home, "events", "*"), filepath.Join(home, "work*", "*", "*", "std*")},
 		home:   home,
 	}
 }
