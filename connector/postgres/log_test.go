@@ -160,6 +160,7 @@ func TestUnchangedLargeValuesSurvive(t *testing.T) {
 		ALTER TABLE a ALTER p SET STORAGE EXTERNAL, ALTER q SET STORAGE EXTERNAL;
 		CREATE FUNCTION big(anyelement) RETURNS text LANGUAGE sql AS $$ SELECT repeat(md5($1::text), 320) $$;
 		INSERT INTO a SELECT i, 0, big(i), big(-i) FROM generate_series(1, 5) i`, "a")
+	m.table().Columns = []schema.Column{{Name: "p", NotNull: true}}
 	m.follow()
 	m.follow("UPDATE a SET n = 1 WHERE id = 1")
 	m.follow("UPDATE a SET p = big(100) WHERE id = 2", "UPDATE a SET n = 2", "UPDATE a SET q = NULL WHERE id = 3", "UPDATE a SET n = 3",
@@ -178,6 +179,17 @@ func TestARowThatComesBackFromASoftDeleteHasItsLargeValue(t *testing.T) {
 	m.table().SoftDelete = "gone"
 	m.follow()
 	m.reread("unchanged values", "UPDATE a SET gone = false")
+}
+
+func TestTheLogBringsNoErasedRowBack(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, twoTables, "a")
+	m.follow()
+	_, err := loader.Erase(t.Context(), m.LoadPlan, loader.Erasure{Object: "s.a", Keys: [][]string{{"1"}}})
+	m.must(err)
+	m.exec("UPDATE a SET v = 'again'")
+	loadertest.Run(t, m.LoadPlan)
+	loadertest.Expect(t, m.Lake, "s.a", "id,v", "2,again")
 }
 
 func TestChangesThatTheLogLeavesOutTakeASnapshot(t *testing.T) {
