@@ -15,7 +15,8 @@ import (
 // With these methods alone, a dataset is one statement on one connection. The
 // optional interfaces add the rest: [Preparer], [Cataloger], [Snapshotter],
 // [Clock], [TransactionWatcher], [Canceler], [Disconnecter], [Classifier],
-// [Scanner], [RowDecoder], [Exporter], [TemporaryFinder] and [Lister].
+// [Scanner], [RowDecoder], [Exporter], [TemporaryFinder], [Lister] and
+// [Follower].
 //
 // A dialect may change any setting of a connection, since none is used twice.
 type Dialect interface {
