@@ -1,0 +1,89 @@
+package spark_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/enginetest"
+	"github.com/lakelift/lakelift/schema"
+)
+
+func programOf(t *testing.T, name, code string) schema.Program {
+	path := filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, []byte(code), 0o666))
+	return schema.Program{File: path, Settings: map[string]string{"spark.master": "local[1]"}}
+}
+
+// expectJoin runs a program that joins orders and names, and adds the variable note.
+func expectJoin(t *testing.T, p schema.Program) {
+	engine := clusterEngine(t)
+	orders, names := enginetest.Table(t, "s.orders", "id int", "1", "2", "3"), enginetest.Table(t, "crm.names", "id int|name string", "1|Ada", "2|Bo")
+	orders.Files[0].Deleted = roaring.BitmapOf(1)
+	names.Files = append(names.Files, enginetest.Table(t, "crm.names", "id int|name string", "3|Cy").Files...)
+	p.Inputs = []string{"orders", "crm.names"}
+	const note = "é = \\ 'a'\n#😀"
+	out := connector.Output{Folder: t.TempDir()}
+	result, err := engine.RunProgram(t.Context(), p, []connector.Input{orders, names}, map[string]string{"note": note}, out)
+	must(t, err)
+	written := connector.Input{Name: orders.Name, Columns: result.Columns}
+	for _, f := range result.Files {
+		written.Files = append(written.Files, connector.InputFile{Location: filepath.Join(out.Folder, f.Name), Rows: f.Rows})
+	}
+	got := enginetest.Rows(t, engine, connector.Query{SQL: "SELECT * FROM s.orders ORDER BY id", Inputs: []connector.Input{written}})
+	if want := []string{"id int|name string|note string", "1|Ada|" + note, "3|Cy|" + note}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if entries, _ := os.ReadDir(out.Folder); len(entries) != len(result.Files) {
+		t.Errorf("the folder holds %v, and the result %v", entries, result.Files)
+	}
+}
+
+func TestScalaOnSpark(t *testing.T) {
+	expectJoin(t, programOf(t, "Join.scala", `
+import org.apache.spark.sql.{SparkSession, functions}
+
+object Join {
+  def main(args: Array[String]): Unit = {
+    val spark = SparkSession.builder().getOrCreate()
+    def input(name: String) = spark.read.parquet(spark.conf.get("spark.lakelift.input." + name))
+    input("orders").join(input("crm.names"), "id")
+      .withColumn("note", functions.lit(spark.conf.get("spark.lakelift.variable.note")))
+      .write.parquet(spark.conf.get("spark.lakelift.output"))
+  }
+}`))
+}
+
+func TestProgramsThatGoWrongOnSpark(t *testing.T) {
+	engine := clusterEngine(t)
+	run := func(ctx context.Context, code string) error {
+		_, err := engine.RunProgram(ctx, programOf(t, "job.py", code), nil, nil, connector.Output{Folder: t.TempDir()})
+		return err
+	}
+	mustFail(t, run(t.Context(), "def f():\n  return 1 / 0\nf()"), "job.py failed", "line 2: ZeroDivisionError")
+	mustFail(t, run(t.Context(), "pass"), "wrote no Parquet")
+
+	dir := t.TempDir()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- run(ctx, `
+import os, signal, time
+os.chdir(r"`+dir+`")
+signal.signal(signal.SIGTERM, lambda *_: (open("told", "w"), os._exit(1)))
+open("started", "w")
+time.sleep(600)`)
+	}()
+	awaitFile(t, filepath.Join(dir, "started"), ended)
+	if cancel(); !errors.Is(<-ended, context.Canceled) {
+		t.Error("the run did not end with the context's error")
+	}
+	awaitFile(t, filepath.Join(dir, "told"), nil)
+}
