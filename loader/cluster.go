@@ -19,6 +19,8 @@ func (p LoadPlan) clusterOf(o *object) connector.Engine {
 	switch {
 	case o.table.Engine == schema.EmbeddedEngine, o.kind != KindTable && o.kind != KindMV && o.kind != KindSQLTable:
 		return nil
+	case p.original != nil: // The copy is in a folder of this machine.
+		return nil
 	case o.table.Engine != "":
 		return p.Clusters[o.table.Engine]
 	}

@@ -40,7 +40,7 @@ func (env *environment) expand(text string) (string, error) {
 	}
 	userinfoEnd, query := len(userinfo.FindString(text)), -1
 	if schemeOf(text) != "" {
-		query = strings.IndexByte(text, '?')
+		query = strings.IndexAny(text, "?;") // Spark's parameters follow semicolons.
 	}
 	var out strings.Builder
 	var unset []string

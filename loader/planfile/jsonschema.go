@@ -25,6 +25,7 @@ func (r Reader) JSONSchema() ([]byte, error) {
 		"lake":          forms.location(optionsOf(r.Stores)),
 		"catalog":       forms.location(optionsOf(r.Catalogs)),
 		"engine":        forms.location(optionsOf(r.Engines)),
+		"engines":       mappingOf(forms.location(optionsOf(r.Engines))),
 		"sources":       mappingOf(forms.location(optionsOf(r.Sources))),
 		"notifications": mappingOf(forms.location(append(optionsOf(r.Senders), destination...))),
 		"jobs":          forms.of(reflect.TypeFor[loader.JobOptions]()),
