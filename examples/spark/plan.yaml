@@ -17,6 +17,7 @@ schemas:
       orders:
         source: inbox
         files: "*.csv"
+        incremental: true
         key: id
         columns:
           amount: decimal(12,2)
