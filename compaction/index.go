@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/zeebo/xxh3"
 
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/sortkey"
@@ -100,12 +99,12 @@ func (x *index) collect(ctx context.Context, s side, rows selection, within *rea
 	notePoints := s == freshSide && x.filter != nil && rows.rows() <= maxPoints
 	err := c.parallel(ctx, len(rows), func(ctx context.Context, worker, job int) error {
 		f := rows[job]
-		columns := x.columnsOf(f.file)
+		columns, run := x.columnsOf(f.file), keyRun{}
 		return c.scan(ctx, f, c.project(columns.names), within, func(w window) error {
 			if notePoints {
 				x.notePoints(w)
 			}
-			return x.add(&writers[worker], s, f.file, w, columns)
+			return x.add(&writers[worker], &run, s, f.file, w, columns)
 		})
 	})
 	for i := range writers {
@@ -160,28 +159,25 @@ func (e *entryColumns) include(name string) int {
 	return len(e.names) - 1
 }
 
-func (x *index) add(out *binWriter, s side, f *file, w window, columns entryColumns) error {
+func (x *index) add(out *binWriter, run *keyRun, s side, f *file, w window, columns entryColumns) error {
 	key := sortkey.NewEncoder(w.Columns()[:len(x.spec.key)])
 	if x.spec.exact {
 		key = sortkey.NewExactEncoder(w.Columns()[:len(x.spec.key)])
 	}
 	latest, cursor := newRanker(w, columns.latest), newRanker(w, columns.cursor)
 	e := entry{location: location{file: int32(f.id)}}
-	for i, row := range w.selected() {
-		e.key = key.Append(e.key[:0], i)
-		hash := xxh3.Hash(e.key)
-		if x.filter != nil {
-			bit := uint32(hash & uint64(x.filter.rows-1))
-			if s == freshSide {
-				x.filter.set(bit)
-			} else if !x.filter.has(bit) {
-				continue
-			}
+	for run := range run.over(w, key) {
+		if x.filter != nil && s == freshSide {
+			run.addTo(x.filter)
+		} else if x.filter != nil {
+			run.keepIn(x.filter)
 		}
-		e.row, e.nullKey = row, x.spec.ranked && key.HasNull(i)
-		e.latest, e.cursor = latest.rank(i), cursor.rank(i)
-		if err := out.write(x.bin(s, int(hash>>48)&(x.buckets-1)), &e); err != nil {
-			return err
+		for _, k := range run.keys {
+			e.key, e.row, e.nullKey = run.data[k.start:k.end], w.first+uint32(k.row), x.spec.ranked && key.HasNull(k.row)
+			e.latest, e.cursor = latest.rank(k.row), cursor.rank(k.row)
+			if err := out.write(x.bin(s, int(k.hash>>48)&(x.buckets-1)), &e); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -34,10 +34,8 @@ const (
 func appendInt(dst []byte, v int64) []byte {
 	sign := v >> 63
 	n := (bits.Len64(uint64(v^sign)) + 7) / 8
-	var key [9]byte
-	key[0] = byte(nonNegative+n) ^ byte(sign)
-	binary.BigEndian.PutUint64(key[1:], uint64(v)<<uint(64-8*n))
-	return append(dst, key[:1+n]...)
+	dst = append(dst, byte(nonNegative+n)^byte(sign))
+	return binary.BigEndian.AppendUint64(dst, uint64(v)<<uint(64-8*n))[:len(dst)+n]
 }
 
 func appendDecimal(dst []byte, v decimal128.Num) []byte {
