@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -54,6 +55,12 @@ type RemoteEngine interface {
 // ObjectName names a table or anything derived. Both parts may hold any character.
 type ObjectName struct {
 	Schema, Object string
+}
+
+// ParseObjectName splits schema.object at its first dot. It knows no quotes.
+func ParseObjectName(name string) ObjectName {
+	schemaName, object, _ := strings.Cut(name, ".")
+	return ObjectName{Schema: schemaName, Object: object}
 }
 
 // String returns the name as schema.object, without quotes.

@@ -2,10 +2,11 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // MaxNameLength is the most characters in the name of a schema or an object.
@@ -127,7 +128,6 @@ func (f *findings) when(wrong bool, format string, args ...any) {
 func (f *findings) distinct(key string, names []string) {
 	for i, name := range names {
 		f.when(name == "", "%s has an empty column name", key)
-		f.when(name != "" && slices.ContainsFunc(names[:i], func(other string) bool { return strings.EqualFold(other, name) }),
-			"%s names the column %q twice", key, name)
+		f.when(name != "" && fold.Contains(names[:i], name), "%s names the column %q twice", key, name)
 	}
 }

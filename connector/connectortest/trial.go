@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -136,7 +136,7 @@ func (t *trial) linesOf(result Result) []string {
 		return nil
 	}
 	position := func(name string) int {
-		i := slices.IndexFunc(result.Columns, func(column string) bool { return strings.EqualFold(column, name) })
+		i := fold.Index(result.Columns, name)
 		if i < 0 {
 			t.Fatalf("the columns %q lack %q", result.Columns, name)
 		}

@@ -45,7 +45,7 @@ func keyOf(name connector.ObjectName) connector.ObjectName {
 
 // relationKey is the same for names that DuckDB takes for one.
 func relationKey(schema, object string) connector.ObjectName {
-	return connector.ObjectName{Schema: fold(schemaName(schema)), Object: fold(object)}
+	return connector.ObjectName{Schema: lowerASCII(schemaName(schema)), Object: lowerASCII(object)}
 }
 
 func newCatalog(db *database, inputs []connector.Input) *catalog {

@@ -119,8 +119,8 @@ func quoteList(texts []string) string {
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
-// fold lowers ASCII letters only, which is how DuckDB compares names.
-func fold(name string) string {
+// lowerASCII lowers ASCII letters only, which is how DuckDB compares names.
+func lowerASCII(name string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r + 'a' - 'A'

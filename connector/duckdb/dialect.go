@@ -59,7 +59,7 @@ func checkedTokens(script string) ([]sqltoken.Token, error) {
 	if !utf8.ValidString(script) || strings.ContainsRune(script, 0) {
 		return nil, errors.New("the script is not text in UTF-8")
 	}
-	if strings.Contains(fold(script), "lakelift$") {
+	if strings.Contains(lowerASCII(script), "lakelift$") {
 		return nil, errors.New("a script cannot hold the text lakelift$, which starts the engine's own names")
 	}
 	var list []sqltoken.Token
@@ -117,7 +117,7 @@ type pivotClause struct {
 
 // step takes the next token of the level, and reports whether it ends a column with no IN.
 func (p *pivotClause) step(t sqltoken.Token) bool {
-	word := fold(t.Text)
+	word := lowerASCII(t.Text)
 	switch {
 	case word == "pivot" || word == "pivot_wider":
 		*p = pivotClause{open: true}
@@ -169,7 +169,7 @@ func listPivots(sql string) string {
 
 // reservedSchema reports whether DuckDB keeps a name for a database or schema of its own.
 func reservedSchema(name string) bool {
-	return slices.Contains([]string{"", "temp", "system", "memory", "pg_catalog", "information_schema"}, fold(name))
+	return slices.Contains([]string{"", "temp", "system", "memory", "pg_catalog", "information_schema"}, lowerASCII(name))
 }
 
 // schemaName returns what a schema is called inside DuckDB.

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/parquetio"
 	"github.com/lakelift/lakelift/internal/sqltoken"
@@ -57,14 +58,14 @@ func inspectFile(f *connector.InputFile, columns []inputColumn) ([]storedColumn,
 	}
 	layout := make([]storedColumn, len(columns))
 	for i, c := range columns {
-		_, given := lookUp(f.Values, c.name)
-		layout[i] = storedColumn{name: fold(c.name), sqlType: c.sqlType, constant: given && c.origin == dataFile}
+		_, given := fold.Lookup(f.Values, c.name)
+		layout[i] = storedColumn{name: lowerASCII(c.name), sqlType: c.sqlType, constant: given && c.origin == dataFile}
 		s := schemas[c.origin]
 		if s == nil || layout[i].constant {
 			continue
 		}
 		if at := laketype.Index(s, c.name); at >= 0 {
-			layout[i].name = fold(s.Field(at).Name)
+			layout[i].name = lowerASCII(s.Field(at).Name)
 			if layout[i].sqlType, err = losslessType(s.Field(at).Type, c.dt); err != nil {
 				return nil, fmt.Errorf("%s: column %q: %w", f.Location, c.name, err)
 			}

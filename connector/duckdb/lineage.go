@@ -137,7 +137,7 @@ func (t *tracer) compute(op node, in []sources) []sources {
 // get traces the scan of an input, or a table function whose arguments are in.
 func (t *tracer) get(op node, in []sources) []sources {
 	table := op.child("function_data")
-	r := t.catalog.declared[connector.ObjectName{Schema: fold(table.text("schema")), Object: fold(table.text("table"))}]
+	r := t.catalog.declared[connector.ObjectName{Schema: lowerASCII(table.text("schema")), Object: lowerASCII(table.text("table"))}]
 	names := op.texts("names")
 	columns := make([]sources, max(1, len(op.list("column_indexes"))))
 	for i, column := range op.nodes("column_indexes") {

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
@@ -186,7 +187,7 @@ func (s *scan) read(ctx context.Context, db *database, r *run, columns []inputCo
 func (r *run) bindValues(ctx context.Context, db *database, v variable, c inputColumn) (err error) {
 	texts, expression := make([]*string, len(r.files)), ""
 	for i, f := range r.files {
-		value, _ := lookUp(f.Values, c.name)
+		value, _ := fold.Lookup(f.Values, c.name)
 		if expression, err = typedExpression(&value, c.dt); err != nil {
 			return fmt.Errorf("%s: %w", f.Location, err)
 		}

@@ -3,7 +3,6 @@
 package duckdb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
+	"github.com/lakelift/lakelift/internal/literal"
 )
 
 var errNotAQuery = errors.New("a script must be one query, such as a SELECT; it cannot write, attach or set anything")
@@ -39,7 +40,7 @@ func parseScript(ctx context.Context, db *database, source, schema string) (*scr
 		s.sql, s.pivotsOnData = listed, true
 		err = s.parse(ctx, db)
 	}
-	if errors.Is(err, errNotAQuery) && strings.Contains(fold(sql), "pivot") {
+	if errors.Is(err, errNotAQuery) && strings.Contains(lowerASCII(sql), "pivot") {
 		return nil, fmt.Errorf("%w, and the IN list of a PIVOT cannot be a subquery", err)
 	}
 	if err != nil {
@@ -112,7 +113,7 @@ func distinct[T any](items []T, text func(T) string) []T {
 	if len(items) == 0 {
 		return nil
 	}
-	compare := func(a, b T) int { return cmp.Compare(strings.ToLower(text(a)), strings.ToLower(text(b))) }
+	compare := func(a, b T) int { return fold.Compare(text(a), text(b)) }
 	slices.SortStableFunc(items, compare)
 	return slices.CompactFunc(items, func(a, b T) bool { return compare(a, b) == 0 })
 }
@@ -152,18 +153,11 @@ func (s *script) errorAt(message string, line int) error {
 			break // DuckDB's advice is about settings, which a script cannot change
 		}
 		if text != "" {
-			lines = append(lines, clip(text, 400))
+			lines = append(lines, literal.Clip(text, 400))
 		}
 	}
 	if source := strings.Split(s.source, "\n"); line > 0 && line <= len(source) {
-		lines = append(lines, fmt.Sprintf("line %d: %s", line, clip(strings.TrimSpace(source[line-1]), 200)))
+		lines = append(lines, fmt.Sprintf("line %d: %s", line, literal.Clip(strings.TrimSpace(source[line-1]), 200)))
 	}
 	return errors.New(strings.Join(lines, "\n"))
-}
-
-func clip(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }

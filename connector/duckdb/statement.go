@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/schema"
@@ -51,7 +51,7 @@ func bind(ctx context.Context, db *database, s *script, values map[string]connec
 		if p.start < 0 || p.end > len(s.sql) || !strings.ContainsAny(s.sql[p.start:p.end], "$?") {
 			return nil, fmt.Errorf("the variable :%s cannot be used in this place", p.name)
 		}
-		value, ok := lookUp(values, p.name)
+		value, ok := fold.Lookup(values, p.name)
 		if !ok {
 			return nil, fmt.Errorf("the variable :%s has no value", p.name)
 		}
@@ -77,18 +77,6 @@ func bind(ctx context.Context, db *database, s *script, values map[string]connec
 	}
 	sql = strings.ReplaceAll(sql, pivotStandIn, "")
 	return &statement{script: s, sql: sql, spelling: strings.NewReplacer(spelling...)}, nil
-}
-
-func lookUp(values map[string]connector.Value, name string) (connector.Value, bool) {
-	if value, ok := values[name]; ok {
-		return value, true
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if strings.EqualFold(key, name) {
-			return values[key], true
-		}
-	}
-	return connector.Value{}, false
 }
 
 func argumentFor(value connector.Value) any {

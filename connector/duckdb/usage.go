@@ -68,7 +68,7 @@ type scope struct {
 }
 
 func (s *scope) find(name string) *scope {
-	for s != nil && s.name != fold(name) {
+	for s != nil && s.name != lowerASCII(name) {
 		s = s.outer
 	}
 	return s
@@ -97,7 +97,7 @@ func (w *walker) walk(n, parent node, visible *scope) error {
 			return err
 		}
 		w.ctes = append(w.ctes, cte.text("key"))
-		visible = &scope{name: fold(cte.text("key")), outer: visible}
+		visible = &scope{name: lowerASCII(cte.text("key")), outer: visible}
 	}
 	if n.text("class") != "" {
 		if err := w.expression(n, parent); err != nil {
@@ -113,7 +113,7 @@ func (w *walker) walk(n, parent node, visible *scope) error {
 		}
 		inner := visible
 		if key == "right" && n.text("type") == "RECURSIVE_CTE_NODE" {
-			inner = &scope{name: fold(n.text("cte_name")), recursing: true, outer: visible}
+			inner = &scope{name: lowerASCII(n.text("cte_name")), recursing: true, outer: visible}
 		}
 		if err := w.walk(child, parent, inner); err != nil {
 			return err
@@ -130,7 +130,7 @@ func (w *walker) relation(n node, visible *scope) error {
 	case "BASE_TABLE":
 		return w.table(n, visible)
 	case "TABLE_FUNCTION":
-		if name := n.child("function").text("function_name"); !slices.Contains(tableFunctions, fold(name)) {
+		if name := n.child("function").text("function_name"); !slices.Contains(tableFunctions, lowerASCII(name)) {
 			return notAllowed(name)
 		}
 	case "SHOW_REF":
@@ -159,7 +159,7 @@ func (w *walker) table(n node, visible *scope) error {
 		}
 		use.name = connector.ObjectName{Schema: w.schema, Object: path[0]}
 	case 2:
-		if cte := visible.find(path[1]); cte != nil && cte.recursing && fold(path[0]) == "recurring" {
+		if cte := visible.find(path[1]); cte != nil && cte.recursing && lowerASCII(path[0]) == "recurring" {
 			return nil
 		}
 		use.name, use.qualified = connector.ObjectName{Schema: path[0], Object: path[1]}, true
@@ -182,11 +182,11 @@ func (w *walker) expression(n, parent node) error {
 			cast:    parent.text("class") == "CAST",
 		})
 	case "COLUMN_REF":
-		if names := n.texts("column_names"); len(names) == 1 && slices.Contains(clockWords, fold(names[0])) {
+		if names := n.texts("column_names"); len(names) == 1 && slices.Contains(clockWords, lowerASCII(names[0])) {
 			w.volatile = true
 		}
 	}
-	name := fold(n.text("function_name"))
+	name := lowerASCII(n.text("function_name"))
 	if slices.Contains(pryingFunctions, name) || strings.HasPrefix(name, "__internal") {
 		return notAllowed(name)
 	}

@@ -156,14 +156,14 @@ func hidesWhatViewsHide(t *testing.T, engine connector.Engine) {
 	raw.Hidden = true
 	query := func(sql string) connector.Query {
 		q := queryOf(sql, raw, connector.Input{
-			Name:          objectName("hr.pay"),
+			Name:          connector.ParseObjectName("hr.pay"),
 			View:          `SELECT * FROM "pay$raw" WHERE lower(team) = :team;`,
 			ViewVariables: map[string]connector.Value{"team": {Text: "mine"}},
 		}, connector.Input{
-			Name: objectName("s.total"),
+			Name: connector.ParseObjectName("s.total"),
 			View: `SELECT count(*) AS n FROM hr.pay`,
 		}, connector.Input{
-			Name: objectName("s.loop"),
+			Name: connector.ParseObjectName("s.loop"),
 			View: `SELECT * FROM loop`,
 		})
 		q.Variables = map[string]connector.Value{"team": {Text: "theirs"}}

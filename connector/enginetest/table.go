@@ -53,15 +53,10 @@ func inputOf(t testing.TB, name string, rec arrow.Record) connector.Input {
 	path := filepath.Join(t.TempDir(), "part.parquet")
 	check(t, os.WriteFile(path, file.Bytes(), 0o666))
 	return connector.Input{
-		Name:    objectName(name),
+		Name:    connector.ParseObjectName(name),
 		Columns: rec.Schema(),
 		Files:   []connector.InputFile{{Location: path, Rows: rec.NumRows()}},
 	}
-}
-
-func objectName(name string) connector.ObjectName {
-	schemaName, object, _ := strings.Cut(name, ".")
-	return connector.ObjectName{Schema: schemaName, Object: object}
 }
 
 // Rows runs a query and returns a header and then its rows, in the notation of

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -195,7 +196,7 @@ func (s *session) matchFields(cs *columns, m *member) error {
 func (s *session) refuseStranger(m *member, others []*column) error {
 	named := s.namedColumns()
 	if slices.ContainsFunc(m.layout.targets, func(c *column) bool {
-		return slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, c.name) })
+		return fold.Contains(named, c.name)
 	}) {
 		return nil
 	}

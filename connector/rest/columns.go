@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/fileformat"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -68,10 +69,8 @@ func inferColumns(ctx context.Context, file fileformat.File, req connector.Reque
 }
 
 func renamed(name string, rename map[string]string) string {
-	for from, to := range rename {
-		if strings.EqualFold(from, name) {
-			return to
-		}
+	if to, ok := fold.Lookup(rename, name); ok {
+		return to
 	}
 	return name
 }

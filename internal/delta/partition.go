@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
 )
@@ -53,7 +54,7 @@ func CheckPartitionValue(a arrow.Array, row int) error {
 func partitionValues(t Table, f File) (map[string]*string, error) {
 	values := make(map[string]*string, len(t.PartitionColumns))
 	for _, column := range t.PartitionColumns {
-		value, ok := lookup(f.Partition, column)
+		value, ok := fold.Lookup(f.Partition, column)
 		if !ok {
 			return nil, fmt.Errorf("no value for the partition column %q", column)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/internal/parquetio"
 	"github.com/lakelift/lakelift/internal/sortkey"
@@ -44,7 +45,7 @@ func marshalStats(t Table, f File) (string, error) {
 		if len(f.Stats) == 0 || slices.Contains(t.PartitionColumns, column.Name) {
 			continue
 		}
-		b, held := lookup(f.Stats, column.Name)
+		b, held := fold.Lookup(f.Stats, column.Name)
 		if !held {
 			b.Nulls = f.Rows
 		}
@@ -207,17 +208,4 @@ func sortKey(value json.RawMessage, dt arrow.DataType, s side) []byte {
 		}
 	}
 	return nil
-}
-
-// lookup finds a column's entry, in any letter case if not in its own.
-func lookup[V any](m map[string]V, column string) (value V, ok bool) {
-	if value, ok = m[column]; ok {
-		return value, true
-	}
-	for name, v := range m {
-		if strings.EqualFold(name, column) {
-			return v, true
-		}
-	}
-	return value, false
 }

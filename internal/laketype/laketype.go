@@ -91,33 +91,6 @@ func ListOf(element arrow.DataType) arrow.DataType {
 	return arrow.ListOfField(Field("element", element))
 }
 
-// Index returns the position of the column with that name, in any letter case,
-// or -1. A column that is spelt exactly so comes first.
-func Index(s *arrow.Schema, name string) int {
-	if exact := s.FieldIndices(name); len(exact) > 0 {
-		return exact[0]
-	}
-	for i := range s.NumFields() {
-		if strings.EqualFold(s.Field(i).Name, name) {
-			return i
-		}
-	}
-	return -1
-}
-
-// FieldIndex is [Index] for the fields of a struct.
-func FieldIndex(t *arrow.StructType, name string) int {
-	if i, ok := t.FieldIdx(name); ok {
-		return i
-	}
-	for i := range t.NumFields() {
-		if strings.EqualFold(t.Field(i).Name, name) {
-			return i
-		}
-	}
-	return -1
-}
-
 // Nested reports whether dt is a struct, a list or a map.
 func Nested(dt arrow.DataType) bool {
 	switch dt.(type) {
@@ -125,4 +98,9 @@ func Nested(dt arrow.DataType) bool {
 		return true
 	}
 	return false
+}
+
+// Numeric reports whether dt is an integer, a float or a decimal.
+func Numeric(dt arrow.DataType) bool {
+	return arrow.IsInteger(dt.ID()) || arrow.IsFloating(dt.ID()) || arrow.IsDecimal(dt.ID())
 }

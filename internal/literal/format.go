@@ -99,7 +99,7 @@ func appendNumber(dst []byte, a arrow.Array, row int) ([]byte, bool) {
 func appendTemporal(dst []byte, a arrow.Array, row int) ([]byte, bool) {
 	switch a := a.(type) {
 	case *array.Date32:
-		return AppendDate(dst, int32(a.Value(row))), true
+		return appendDate(dst, int32(a.Value(row))), true
 	case *array.Date64:
 		return time.UnixMilli(int64(a.Value(row))).UTC().AppendFormat(dst, time.DateOnly), true
 	case *array.Timestamp:
@@ -185,8 +185,8 @@ func appendZeros(dst []byte, n int) []byte {
 	return dst
 }
 
-// AppendDate appends the date so many days after the start of 1970.
-func AppendDate(dst []byte, days int32) []byte {
+// appendDate appends the date so many days after the start of 1970.
+func appendDate(dst []byte, days int32) []byte {
 	return time.Unix(int64(days)*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
 }
 

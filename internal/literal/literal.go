@@ -8,6 +8,7 @@ package literal
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -42,6 +43,14 @@ func Quote(text []byte) string {
 		end--
 	}
 	return strconv.Quote(string(text[:end])) + "…"
+}
+
+// Clip cuts text short for a message if it has more bytes than limit, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 func refuse(text []byte, reason string) error {

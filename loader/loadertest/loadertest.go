@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/schema"
@@ -76,9 +77,7 @@ func Rows(t testing.TB, lake *storage.Lake, object string, columns ...string) []
 	}
 	defer snapshot.Close()
 	if len(columns) == 0 {
-		for _, field := range snapshot.Schema().Fields() {
-			columns = append(columns, field.Name)
-		}
+		columns = laketype.Names(snapshot.Schema())
 	}
 	lines, values := []string{line(columns)}, make([]string, len(columns))
 	for rec, err := range snapshot.Batches(ctx, columns...) {

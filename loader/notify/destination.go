@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // SendTimeout is the most that one delivery may take.
@@ -89,5 +91,5 @@ func (d Destination) shows(detail Detail) bool {
 }
 
 func (d Destination) follows(schemaName string) bool {
-	return len(d.Schemas) == 0 || slices.ContainsFunc(d.Schemas, func(name string) bool { return strings.EqualFold(name, schemaName) })
+	return len(d.Schemas) == 0 || fold.Contains(d.Schemas, schemaName)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -162,7 +163,7 @@ func (d Destination) end(job loader.Job) Message {
 	for _, run := range job.Objects {
 		o := Object{Name: run.Object, Status: run.Status, Counts: d.tally(run)}
 		if d.shows(Errors) {
-			o.Error = shorten(run.Error)
+			o.Error = literal.Clip(run.Error, maxText)
 		}
 		if run.Err != nil {
 			failed = append(failed, o)
@@ -197,7 +198,7 @@ func fewChanges(changes []string) (few []string) {
 		if size > 4*maxText {
 			return append(few, fmt.Sprintf("and %d more", len(changes)-i))
 		}
-		few = append(few, shorten(change))
+		few = append(few, literal.Clip(change, maxText))
 		size += len(few[i])
 	}
 	return few
@@ -207,13 +208,6 @@ func (m Message) with(objects []Object) Message {
 	m.Objects = objects[:min(len(objects), maxObjects)]
 	m.MoreObjects = len(objects) - len(m.Objects)
 	return m
-}
-
-func shorten(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
 // noData is about an object whose last version, numbered -1 if there is none, is

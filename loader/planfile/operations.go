@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/notify"
 	"github.com/lakelift/lakelift/loader/scheduler"
@@ -74,7 +75,7 @@ func (r Reader) destination(d *decoder, e entry, plan *Plan) (notify.Destination
 		destination.Schemas = declared
 	}
 	for _, name := range destination.Schemas {
-		if !containsFold(declared, name) {
+		if !fold.Contains(declared, name) {
 			d.addf(e.line, "notification %.64s: the plan has no schema %.64q", e.key, d.environment.conceal(name))
 		}
 	}
@@ -91,10 +92,6 @@ func (o Opener[T]) withFields(more []field) Opener[T] {
 		return append(fields, more...), open
 	}
 	return o
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 func (d *decoder) checkObjects(e entry, kind string, names []string, plan *Plan) {
@@ -123,7 +120,7 @@ func loads(schemas []schema.Schema, object string) bool {
 			names = append(names, s.Name+"."+t.Name)
 		}
 	}
-	return containsFold(names, object)
+	return fold.Contains(names, object)
 }
 
 // openSenders fills in the destinations' senders.

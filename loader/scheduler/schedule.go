@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -106,11 +107,7 @@ func (s Schedule) Plan(plan loader.LoadPlan) loader.LoadPlan {
 }
 
 func (s Schedule) includes(schemaName, object string) bool {
-	return len(s.Schemas)+len(s.Objects) == 0 || containsFold(s.Schemas, schemaName) || containsFold(s.Objects, schemaName+"."+object)
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+	return len(s.Schemas)+len(s.Objects) == 0 || fold.Contains(s.Schemas, schemaName) || fold.Contains(s.Objects, schemaName+"."+object)
 }
 
 func readsNewFiles(d schema.Dataset) bool { return d.Files != "" && d.IsIncremental() }

@@ -2,11 +2,8 @@ package viewer
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
-	"github.com/apache/arrow/go/v15/arrow"
-
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/storage"
@@ -68,12 +65,10 @@ func (v *Viewer) preview(r request, name string) *preview {
 
 func columnsOf(shape storage.Shape) (columns []column) {
 	for _, field := range shape.Schema.Fields() {
-		named := func(name string) bool { return strings.EqualFold(name, field.Name) }
-		id := field.Type.ID()
 		columns = append(columns, column{
 			Name: field.Name, Type: laketype.Name(field.Type),
-			Number: arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id),
-			Key:    slices.ContainsFunc(shape.Key, named), Partition: slices.ContainsFunc(shape.PartitionColumns, named),
+			Number: laketype.Numeric(field.Type),
+			Key:    fold.Contains(shape.Key, field.Name), Partition: fold.Contains(shape.PartitionColumns, field.Name),
 		})
 	}
 	return columns

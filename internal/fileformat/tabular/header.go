@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakelift/lakelift/internal/fileformat"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -294,7 +295,7 @@ func (h *Header) nameOf(i int) string {
 		return h.names[i]
 	}
 	name := numbered(i)
-	for slices.ContainsFunc(h.names, func(other string) bool { return strings.EqualFold(name, other) }) {
+	for fold.Contains(h.names, name) {
 		name += "_"
 	}
 	return name

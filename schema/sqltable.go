@@ -1,7 +1,5 @@
 package schema
 
-import "strings"
-
 // SQLTable is an object that is computed after a job's tables and MVs, always in
 // full.
 type SQLTable struct {
@@ -33,49 +31,4 @@ func (t SQLTable) MV() MV {
 		Formulas: t.Formulas, Joins: t.Joins, LoadFilter: t.LoadFilter, PerformanceOptimized: t.PerformanceOptimized,
 		SecurityFilter: t.SecurityFilter, OnFailure: t.OnFailure, Engine: t.Engine, Comment: t.Comment, Tags: t.Tags,
 	}
-}
-
-// Alias is another name for an object's rows. It stores nothing, and cannot be
-// loaded.
-type Alias struct {
-	Name string `yaml:"-"`
-
-	// Of names the object, as schema.object or within the alias's schema.
-	Of string `yaml:"of"`
-
-	// Key identifies its rows in joins and lookups. By default it is the object's.
-	Key []string `yaml:"key"`
-
-	// Joins are its own. It has the object's formulas, but none of its joins.
-	Joins []Join `yaml:"joins"`
-
-	// SecurityFilter holds in addition to the object's.
-	SecurityFilter SecurityFilter `yaml:"security_filter"`
-}
-
-func (a Alias) problems() []string {
-	f := findings(joinProblems(a.Joins))
-	f.when(a.Of == "", "of is missing; name the object that it stands for")
-	f.distinct("key", a.Key)
-	return f
-}
-
-// RemoteTable is Parquet files or a Delta table outside the lake. Scripts read
-// it where it is.
-type RemoteTable struct {
-	Name string `yaml:"-"`
-
-	// Location is the path or URL of a Delta table or a folder of Parquet files,
-	// or the path of one file.
-	Location string `yaml:"location"`
-
-	// Files is a glob below a folder of Parquet files. By default all are read.
-	Files string `yaml:"files"`
-}
-
-func (r RemoteTable) problems() []string {
-	var f findings
-	f.when(r.Location == "", "location is missing")
-	f.when(strings.HasPrefix(r.Files, "/"), "files is a glob below the location, so it cannot start with /")
-	return f
 }
