@@ -114,6 +114,7 @@ func alter(ctx context.Context, plan LoadPlan, mode, name string, change alterat
 		return err
 	}
 	j.loads = []*load{{job: j, object: &object{name: name}}} // whether or not the plan has it
+	j.byName = map[string]*load{strings.ToLower(name): j.loads[0]}
 	run := ObjectRun{Job: j.id, ObjectReport: ObjectReport{Object: latest.Object, Version: latest.Number, Rows: latest.Rows}}
 	ctx, ticket, err := plan.Lake.Enqueue(ctx, storage.JobSpec{ID: j.id, Mode: mode, Objects: []storage.JobObject{run.stored()}})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,9 @@ type job struct {
 	objects objects
 	loads   []*load
 	units   []unit
+
+	// byName has the loads by their objects' names, in lower case.
+	byName map[string]*load
 
 	// readOnly asks the sources to change nothing; see [Verify].
 	readOnly bool
@@ -70,10 +74,11 @@ func newJob(plan LoadPlan) (*job, error) {
 	j := &job{plan: plan, id: id.String(), started: time.Now(), workers: semaphore.NewWeighted(int64(plan.Workers))}
 	j.aborted, j.giveUp = context.WithCancel(context.Background())
 	j.plan.Memory = plan.Memory.until(j.aborted)
-	j.objects, j.mapping = objectsOf(plan.Schemas), &mapping{}
+	j.objects, j.mapping, j.byName = objectsOf(plan.Schemas), &mapping{}, map[string]*load{}
 	for _, o := range j.objects.all {
 		if j.objects.selects(plan.Only, o) {
-			j.loads = append(j.loads, &load{job: j, object: o, track: newTracker(j, o)})
+			l := &load{job: j, object: o, track: newTracker(j, o)}
+			j.loads, j.byName[strings.ToLower(o.name)] = append(j.loads, l), l
 		}
 	}
 	return j, nil

@@ -105,12 +105,7 @@ func (j *job) publish(ctx context.Context, begin func(name string)) (outcomes []
 	return outcomes, err
 }
 
-func (j *job) loadOf(name string) *load {
-	if at := slices.IndexFunc(j.loads, func(l *load) bool { return l.object.is(name) }); at >= 0 {
-		return j.loads[at]
-	}
-	return nil
-}
+func (j *job) loadOf(name string) *load { return j.byName[strings.ToLower(name)] }
 
 // blame reports the outcomes, and returns what went wrong for which load.
 func (j *job) blame(ctx context.Context, outcomes []ddm.Outcome) map[*load]error {
