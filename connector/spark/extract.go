@@ -17,8 +17,8 @@ import (
 
 var _ connector.Extractor = (*Engine)(nil)
 
-// passwordOption matches the password in the text of a request, which Spark would
-// otherwise show in its web pages and write to its event log.
+// passwordOption matches the password in the text of a request. Spark shows that in
+// its web pages and its event log, down to a depth that is its own choice.
 const passwordOption = `key: "password"\s+value: ".*`
 
 // Extract implements [connector.Extractor]. The cluster needs the database's JDBC
@@ -179,6 +179,10 @@ func parse(value string, f connector.Field) string {
 			sound += " AND " + value + " RLIKE " + connect.String(`\A(?:`+pattern+`)\z`)
 		}
 	}
+	if f.Text && f.Type.ID() == arrow.FLOAT64 { // Past 15 digits, only those that the double gives back.
+		sound += fmt.Sprintf(" AND (length(%[1]s) <= 15 OR contains(lower(%[1]s), 'e') OR "+
+			"try_cast(%[1]s AS decimal(38,20)) = try_cast(%[2]s AS decimal(38,20)))", value, result)
+	}
 	absent := value + " IS NULL"
 	if len(f.Nulls) > 0 {
 		absent += " OR " + among(value, f.Nulls)
@@ -199,7 +203,7 @@ func spelling(t arrow.DataType) string {
 	case *arrow.BooleanType:
 		return `true|false|True|False|TRUE|FALSE`
 	case *arrow.Float64Type:
-		return whole + `(?:\.\d++)?(?:[eE][-+]?\d\d?)?`
+		return whole + `(?:\.\d{1,20})?|-?\d(?:\.\d{1,14})?[eE][-+]?\d\d?`
 	case *arrow.Decimal128Type:
 		if t.Scale > 0 {
 			return fmt.Sprintf(`%s(?:\.\d{1,%d})?`, whole, t.Scale)

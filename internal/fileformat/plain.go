@@ -48,8 +48,8 @@ func (c *Column) Field() (connector.Field, error) {
 		return f, errors.New("its numbers have a decimal comma")
 	case c.kind.isNumber() && c.mark != '.':
 		f.Pattern = fmt.Sprintf(`-?\d{1,%d}`, doubleDigits)
-	case c.kind == doubleKind: // those that [number.double] never refuses
-		f.Pattern = fmt.Sprintf(`[-.\d]{1,%d}|%s\.\d{10,40}|-?\d(\.\d{1,20})?[eE][-+]?\d\d?`, doubleDigits, whole)
+	case c.kind == doubleKind: // see [number.double]; the engine refuses digits that no double has
+		f.Pattern = fmt.Sprintf(`[-.\d]{1,%d}|%s\.\d{10,20}|-?\d(\.\d{1,14})?[eE][-+]?\d\d?`, doubleDigits, whole)
 	}
 	return f, nil
 }
