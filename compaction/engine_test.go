@@ -1,3 +1,5 @@
+//go:build cgo
+
 package compaction_test
 
 import (
@@ -15,6 +17,8 @@ import (
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/duckdb"
+	"github.com/lakelift/lakelift/connector/spark"
+	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -29,6 +33,10 @@ func TestAnEngineKeepsTheSameRowsAsTheIndex(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { compareWithIndex(t, embedded{duckdb.New()}, seed, 2) })
 	}
+}
+
+func TestTheSameRowsRemainOnSpark(t *testing.T) {
+	compareWithIndex(t, must(spark.New(spark.Config{URL: testenv.Spark(t).URL})), 7, 2)
 }
 
 type entry struct {
