@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -26,6 +29,13 @@ func (b *bench) onSpark(t table) work {
 			return nil, err
 		}
 		ours, err := b.lakelift("Lakelift on Spark", plan{source: filepath.Dir(file), dataset: "files: " + filepath.Base(file), engine: engine}, newJob(large, file))
+		ours.run = func(ctx context.Context) (sample, error) {
+			report, cost, err := execute(exec.CommandContext(ctx, b.command, "run", ours.folder+".yaml"))
+			if bytes.Contains(report, []byte("the loader ")) {
+				return cost, fmt.Errorf("not all was done on Spark:\n%s", report)
+			}
+			return cost, err
+		}
 		return []contender{ours, once}, err
 	}}
 }
