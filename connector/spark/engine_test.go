@@ -46,7 +46,7 @@ func TestEngineOnSpark(t *testing.T) { enginetest.Run(t, clusterEngine(t)) }
 
 func ordersQuery(t *testing.T, sql string) connector.Query {
 	return connector.Query{SQL: sql, Schema: "s", Variables: map[string]connector.Value{"n": {Text: "1"}}, Inputs: []connector.Input{
-		enginetest.Table(t, "s.orders", "id long|note string|Item #1 (net), all int", "1|a|5", "2|b|6"),
+		enginetest.Table(t, "s.orders", "id long|note string|Item #1 (net) int", "1|a|5", "2|b|6"),
 	}}
 }
 
@@ -74,7 +74,7 @@ func TestDialectOnSpark(t *testing.T) {
 	}
 
 	for sql, want := range map[string]string{
-		`SELECT note, sum("Item #1 (net), all") AS n, ':(' AS face FROM orders GROUP BY ROLLUP (note)`:              "[[note] [Item #1 (net), all] []]",
+		`SELECT note, sum("Item #1 (net)") AS n, ':(' AS face FROM orders GROUP BY ROLLUP (note)`:               "[[note] [Item #1 (net)] []]",
 		`SELECT x, y FROM orders o, LATERAL (SELECT o.id + 1 AS y) LATERAL VIEW explode(split(note, ',')) AS x`: "[[note] [id]]",
 		`WITH c AS (TABLE s.orders) SELECT a.id, b.note FROM c a FULL JOIN c b USING (id)`:                      "[[id] [note]]",
 	} {

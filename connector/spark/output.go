@@ -113,7 +113,7 @@ func (d destination) gather(ctx context.Context, session *connect.Session, rows 
 		}
 	}
 	if rows >= 0 && found != rows {
-		return nil, fmt.Errorf("Spark wrote %d rows, and %d are in %s; %w", rows, found, d.Folder, errNotShared) //nolint:staticcheck // a name
+		return nil, fmt.Errorf("the cluster wrote %d rows, and %d are in %s; %w", rows, found, d.Folder, errNotShared)
 	}
 	if isURL(d.Folder) {
 		return files, nil

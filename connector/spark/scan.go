@@ -46,12 +46,7 @@ func inputFields(in connector.Input) []arrow.Field {
 	return fields
 }
 
-// scan returns the rows of an input's files, in any order.
-func (*Engine) scan(ctx context.Context, session *connect.Session, in connector.Input) (connect.Relation, error) {
-	return scanInput(ctx, session, in, nil)
-}
-
-// scanInput keeps the rows in order if it is given the output that they are for.
+// scanInput returns the rows of an input's files, in order if it is given the output that they are for.
 func scanInput(ctx context.Context, session *connect.Session, in connector.Input, orderedFor *connector.Output) (connect.Relation, error) {
 	fields := inputFields(in)
 	if len(in.Files) == 0 {

@@ -63,7 +63,7 @@ func parseScript(ctx context.Context, session *connect.Session, source, schema s
 	}
 	root := parsePlan(strings.Join(slices.Concat(rows...), "\n"), "Parsed Logical Plan", 0)
 	if root == nil {
-		return nil, fmt.Errorf("Spark could not parse the script: %s", connect.Brief(s.untag(fmt.Sprint(rows)))) //nolint:staticcheck // a name
+		return nil, fmt.Errorf("the script cannot be parsed: %s", connect.Brief(s.untag(fmt.Sprint(rows))))
 	}
 	return s, s.findMentions(root, nil)
 }
