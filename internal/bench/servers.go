@@ -21,7 +21,7 @@ import (
 func (b *bench) script(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, filepath.Join(b.root, ".ci", "servers"), args...)
 	cmd.Env = append(os.Environ(),
-		"LAKELIFT_SERVERS="+filepath.Join(b.dir, "servers"), "LAKELIFT_SERVERS_PORT=23340", "LAKELIFT_SERVERS_CACHE=2048")
+		"LAKELIFT_SERVERS="+filepath.Join(b.dir, "servers"), "LAKELIFT_SERVERS_PORT=23380", "LAKELIFT_SERVERS_CACHE=2048")
 	out, _, err := execute(cmd)
 	return strings.TrimSpace(string(out)), err
 }
