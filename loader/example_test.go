@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/loader"
@@ -16,10 +17,7 @@ import (
 // examplePlan loads sales.orders from a source of literal rows into a new lake.
 func examplePlan(ctx context.Context) (plan loader.LoadPlan, shop *loadertest.Source, remove func()) {
 	dir, _ := os.MkdirTemp("", "lake")
-	lake, err := storage.Open(ctx, dir)
-	if err != nil {
-		log.Fatal(err)
-	}
+	lake := orExit(storage.Open(ctx, dir))
 	shop = loadertest.NewSource()
 	plan = loader.LoadPlan{
 		Lake:    lake,
@@ -44,12 +42,7 @@ func ExampleRun() {
 
 	for _, rows := range [][]string{{"id,status", "1,open", "2,open"}, {"id,status", "2,paid"}, {"id,status"}} {
 		shop.Add("orders", rows...)
-		report, err := loader.Run(ctx, plan)
-		if err != nil {
-			fmt.Println(err)
-			return
-		}
-		orders := report.Object("sales.orders")
+		orders := orExit(loader.Run(ctx, plan)).Object("sales.orders")
 		fmt.Printf("%s, %s: %d inserted, %d updated\n", orders.Mode, orders.Status, orders.Inserted, orders.Updated)
 	}
 	// Output:
@@ -64,9 +57,7 @@ func ExampleVerify() {
 	plan, shop, remove := examplePlan(ctx)
 	defer remove()
 	shop.Set("orders", "id,status", "1,open", "2,open")
-	if _, err := loader.Run(ctx, plan); err != nil {
-		fmt.Println(err)
-	}
+	orExit(loader.Run(ctx, plan))
 
 	shop.Set("orders", "id,status", "1,open")
 	tables, err := loader.Verify(ctx, plan)
@@ -75,4 +66,98 @@ func ExampleVerify() {
 	// Output:
 	// sales.orders: differs from its source: 0 missing, 1 extra, 0 different
 	// [[2]]
+}
+
+// A job runs in the background, and any process can watch it by its id.
+func ExampleStart() {
+	ctx := context.Background()
+	plan, shop, remove := examplePlan(ctx)
+	defer remove()
+	shop.Set("orders", "id,status", "1,open", "2,open")
+
+	job := orExit(loader.Start(ctx, plan))
+	for record, err := range loader.Watch(ctx, plan.Lake, job.ID()) {
+		if orExit(record, err).Status.Ended() {
+			fmt.Println(record.Status)
+		}
+	}
+	fmt.Println(orExit(job.Wait()).Object("sales.orders").Rows, "rows")
+	// Output:
+	// succeeded
+	// 2 rows
+}
+
+// Follow goes on until its context ends or the loop is left.
+func ExampleFollow() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	plan, shop, remove := examplePlan(ctx)
+	defer remove()
+	shop.Set("orders", "id,status", "1,open")
+	plan.Schemas[0].Tables[0].Datasets = []schema.Dataset{{Source: "shop", Table: "orders", CDC: true}}
+
+	for report, err := range loader.Follow(ctx, plan, time.Second) {
+		if err != nil {
+			fmt.Println(err) // what failed would be tried again
+		} else {
+			fmt.Println(report.Status)
+		}
+		stop() // a service would go on
+	}
+	// Output: succeeded
+}
+
+// A bad load is undone by a new version that is like an earlier one.
+func ExampleRestore() {
+	ctx := context.Background()
+	plan, shop, remove := examplePlan(ctx)
+	defer remove()
+	shop.Add("orders", "id,status", "1,open", "2,open")
+	good := orExit(loader.Run(ctx, plan)).Object("sales.orders")
+	shop.Delete("orders", "id", "1")
+	orExit(loader.Run(ctx, plan))
+
+	restored := orExit(loader.Restore(ctx, plan, "sales.orders", good.Version))
+	fmt.Printf("version %d has %d rows\n", restored.Number, restored.Rows)
+	// Output: version 2 has 2 rows
+}
+
+// An erased key stays out, even though the source still has it.
+func ExampleErase() {
+	ctx := context.Background()
+	plan, shop, remove := examplePlan(ctx)
+	defer remove()
+	shop.Set("orders", "id,status", "1,open", "2,open")
+	orExit(loader.Run(ctx, plan))
+
+	erased := orExit(loader.Erase(ctx, plan, loader.Erasure{Object: "sales.orders", Keys: [][]string{{"2"}}}))
+	fmt.Println("erased:", erased.Objects[0].Rows)
+	plan.Mode = loader.Full
+	fmt.Println("after a full load:", orExit(loader.Run(ctx, plan)).Object("sales.orders").Rows)
+	// Output:
+	// erased: 1
+	// after a full load: 1
+}
+
+// Versions that were replaced within the retention stay.
+func ExampleCleanup() {
+	ctx := context.Background()
+	plan, shop, remove := examplePlan(ctx)
+	defer remove()
+	for _, row := range []string{"1,open", "1,paid"} {
+		shop.Add("orders", "id,status", row)
+		orExit(loader.Run(ctx, plan))
+	}
+
+	plan.Upkeep.Retention = 24 * time.Hour
+	orExit(loader.Cleanup(ctx, plan))
+	fmt.Println(len(orExit(plan.Lake.History(ctx, "sales.orders"))), "versions")
+	// Output: 2 versions
+}
+
+func orExit[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
 }

@@ -1,11 +1,3 @@
-// Package loader runs load jobs: it brings the objects of a [LoadPlan] up to
-// date in a lake.
-//
-// Every object takes the same road. Its rows are produced, from sources or from
-// other objects, and written to a draft; the draft is deduplicated by key and
-// partitioned; and it is committed together with the sources' state, so that a
-// watermark never moves without its rows. An object that fails commits nothing,
-// and the others go on. Running the same plan again is always safe.
 package loader
 
 import (

@@ -38,6 +38,35 @@ func ExampleRows() {
 	// Output: {ID:1 Status:open}
 }
 
+// List an object's versions, and read one column of the latest as Arrow batches.
+func ExampleLake_History() {
+	ctx := context.Background()
+	dir, _ := os.MkdirTemp("", "lake")
+	defer os.RemoveAll(dir)
+	lake, err := storage.Open(ctx, dir)
+	check(err)
+	defer lake.Close()
+	loadOrders(ctx, lake, "id,status", "1,open")
+	loadOrders(ctx, lake, "id,status", "1,paid", "2,open")
+
+	versions, err := lake.History(ctx, "sales.orders")
+	check(err)
+	for _, v := range versions {
+		fmt.Printf("version %d, rows: %d\n", v.Number, v.Rows)
+	}
+	latest, err := lake.Snapshot(ctx, "sales.orders")
+	check(err)
+	defer latest.Close()
+	for batch, err := range latest.Batches(ctx, "status") {
+		check(err)
+		fmt.Println(batch.Column(0))
+	}
+	// Output:
+	// version 0, rows: 1
+	// version 1, rows: 2
+	// ["paid" "open"]
+}
+
 func loadOrders(ctx context.Context, lake *storage.Lake, lines ...string) {
 	shop := loadertest.NewSource()
 	shop.Set("orders", lines...)

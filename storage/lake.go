@@ -1,18 +1,3 @@
-// Package storage is the lake: its folders, Parquet files, Delta logs and
-// catalog.
-//
-// A host opens a [Lake], hands it to the loader, and reads tables through
-// snapshots:
-//
-//	lake, err := storage.Open(ctx, "./lake")
-//	orders, err := lake.Snapshot(ctx, "sales.orders")
-//	for order, err := range storage.Rows[Order](ctx, orders) { … }
-//
-// The rest of the package is the writing side, which the loader drives. It
-// takes a [Lease] on some objects, builds a [Draft] of each one's next version,
-// and commits them in one catalog transaction, from which the Delta log entries
-// are then derived. A reader sees the old version or the new one, whenever the
-// writer dies.
 package storage
 
 import (

@@ -1,4 +1,12 @@
 // Package mysql loads datasets from MySQL and MariaDB.
+//
+// [Open] takes a URL and [Wrap] a host's pool. A dataset names a Table or gives a
+// Query, and is read in chunks that all see one snapshot. With a Cursor, later
+// loads read only what has changed. With CDC they read the binary log, and so see
+// deletes too.
+//
+// An account needs only SELECT, and for the log REPLICATION CLIENT and REPLICATION
+// SLAVE. [sqldb.Options] holds the settings that all databases share.
 package mysql
 
 import (

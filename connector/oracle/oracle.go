@@ -1,5 +1,9 @@
 // Package oracle loads datasets from Oracle Database 12.2 and later, through
 // the pure Go driver go-ora.
+//
+// [Open] takes a URL and [Wrap] a host's pool. A dataset names a Table or gives a
+// Query. With a Cursor, later loads read only what has changed. [sqldb.Options]
+// holds the settings that all databases share.
 package oracle
 
 import (

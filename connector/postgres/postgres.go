@@ -1,4 +1,11 @@
 // Package postgres loads datasets from PostgreSQL.
+//
+// [Open] takes a URL and [Wrap] a host's pool. A dataset names a Table or gives a
+// Query, and is read in chunks that all see one snapshot. With a Cursor, later
+// loads read only what has changed. With CDC they read a logical replication slot,
+// and so see deletes too.
+//
+// [sqldb.Options] holds the settings that all databases share.
 package postgres
 
 import (
