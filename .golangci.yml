@@ -106,7 +106,7 @@ linters:
             - github.com/lakelift/lakelift/schema
         connector:
           list-mode: lax
-          files: ["${base-path}/connector/**", "!$test"]
+          files: ["${base-path}/connector/**", "!${base-path}/connector/internal/dbtest/**", "!$test"]
           deny: *module
           allow:
             - github.com/lakelift/lakelift/connector

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/connectortest"
+	"github.com/lakelift/lakelift/connector/internal/dbtest"
 	"github.com/lakelift/lakelift/connector/mysql"
 	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/internal/testenv"
@@ -53,8 +54,7 @@ func wrap(t testing.TB, rawURL string) *sqldb.Source {
 	return source
 }
 
-// everyType has, for each type, its lake type and two values as written and as loaded.
-var everyType = [][6]string{
+var everyType = []dbtest.TypeCase{
 	{"TINYINT", "byte", "-128", "-128", "127", "127"},
 	{"TINYINT(1)", "byte", "4", "4", "0", "0"},
 	{"TINYINT UNSIGNED", "short", "0", "0", "255", "255"},
@@ -100,29 +100,18 @@ var everyType = [][6]string{
 
 // createEveryType makes the table t, and returns its rows as they should load.
 func createEveryType(t *testing.T, url string) (types []string, rows [][]string) {
-	columns, low, high := []string{"id INT PRIMARY KEY"}, []string{"1"}, []string{"2"}
-	types, rows = []string{"int"}, [][]string{{"1"}, {"2"}, {"3"}}
-	for i, c := range everyType {
-		columns, low, high = append(columns, fmt.Sprintf("c%d %s", i+1, c[0])), append(low, c[2]), append(high, c[4])
-		types, rows[0], rows[1], rows[2] = append(types, c[1]), append(rows[0], c[3]), append(rows[1], c[5]), append(rows[2], "NULL")
-	}
-	testenv.Exec(t, url, "SET time_zone = '+05:30'", "CREATE TABLE t ("+strings.Join(columns, ", ")+")",
-		"INSERT INTO t VALUES ("+strings.Join(low, ", ")+"), ("+strings.Join(high, ", ")+")", "INSERT INTO t (id) VALUES (3)")
-	return types, rows
+	table := dbtest.NewTable(everyType)
+	testenv.Exec(t, url, "SET time_zone = '+05:30'", "CREATE TABLE t ("+strings.Join(table.Columns, ", ")+")",
+		"INSERT INTO t VALUES ("+strings.Join(table.Low, ", ")+"), ("+strings.Join(table.High, ", ")+")", "INSERT INTO t (id) VALUES (3)")
+	return table.Types, table.Rows
 }
 
-func expectRows(t *testing.T, got, want [][]string) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("got %d rows, want %d", len(got), len(want))
-	}
-	for n, row := range got {
-		for i, value := range row {
-			if value != want[n][i] {
-				t.Errorf("row %d, column %d: got %.60q, want %.60q", n+1, i, value, want[n][i])
-			}
-		}
-	}
+func TestEveryTypeReadsBackWhateverTheHostsZone(t *testing.T) {
+	dbtest.LoadInEachZone(t, open, func() (string, [][]string) {
+		url := testenv.MySQL(t)
+		_, rows := createEveryType(t, url)
+		return url, rows
+	})
 }
 
 func TestEveryTypeArrivesExact(t *testing.T) {
@@ -134,8 +123,8 @@ func TestEveryTypeArrivesExact(t *testing.T) {
 				{Query: "SELECT * FROM t"},
 			} {
 				got := connectortest.Read(t, source, connector.Request{Dataset: dataset})
-				expectRows(t, [][]string{got.Types}, [][]string{types})
-				expectRows(t, got.Rows, rows)
+				dbtest.ExpectRows(t, [][]string{got.Types}, [][]string{types})
+				dbtest.ExpectRows(t, got.Rows, rows)
 			}
 		}
 	})
@@ -215,7 +204,7 @@ func TestComputedValuesKeepTheirKind(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		req.Table.Columns = []schema.Column{{Name: "v", Type: schema.String}}
-		expectRows(t, connectortest.Read(t, open(t, url), req).Rows, [][]string{{"85070591730234615865843651857942052864000"}})
+		dbtest.ExpectRows(t, connectortest.Read(t, open(t, url), req).Rows, [][]string{{"85070591730234615865843651857942052864000"}})
 	})
 }
 
@@ -252,32 +241,6 @@ func TestATableWithoutSnapshotsIsOneStatement(t *testing.T) {
 	})
 }
 
-type sink func(connector.Batch)
-
-func (s sink) Write(batch connector.Batch) error { s(batch); return nil }
-func (sink) Count(string, int64)                 {}
-func (sink) SetAside(connector.BadRecord) error  { return nil }
-
-// readAll reads a table's chunks one after the other.
-func readAll(t testing.TB, source connector.Source, table string, out sink) {
-	t.Helper()
-	session, err := source.Open(t.Context(), connector.Request{Dataset: schema.Dataset{Table: table}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer session.Close()
-	if _, err := session.Describe(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	chunks, err := session.Chunks(t.Context())
-	for i := 0; err == nil && i < len(chunks); i++ {
-		err = session.Read(t.Context(), chunks[i], out)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestTheServersLimitsDoNotCutAResultShort(t *testing.T) {
 	onBothServers(t, func(t *testing.T, url string) {
 		testenv.Exec(t, url, "CREATE TABLE n (i INT)", "INSERT INTO n VALUES (1), (2), (3), (4), (5), (6)",
@@ -288,7 +251,7 @@ func TestTheServersLimitsDoNotCutAResultShort(t *testing.T) {
 		}
 		source, _ := mysql.Wrap(db)
 		var rows int64
-		readAll(t, source, "t", func(batch connector.Batch) {
+		dbtest.ReadTable(t, source, "t", func(batch connector.Batch) {
 			if rows == 0 {
 				time.Sleep(2500 * time.Millisecond)
 			}
@@ -309,10 +272,5 @@ func BenchmarkRead(b *testing.B) {
 		SELECT i, i % 200000, 'shipped', i / 7, i % 20, IF(i % 3, i / 1e6, NULL), '2020-01-01' + INTERVAL i % 999 DAY,
 			'2024-01-01' + INTERVAL i * 1000003 MICROSECOND, LPAD(i % 50000, 12, 'S'), IF(i % 2, 'leave it at the door of the neighbour', NULL)
 		FROM (SELECT a.i * 1000 + b.i AS i FROM n a, n b ORDER BY 1) ids`)
-	source := open(b, url)
-	b.ReportAllocs()
-	for b.Loop() {
-		readAll(b, source, "orders", func(connector.Batch) {})
-	}
-	b.ReportMetric(rows*float64(b.N)/b.Elapsed().Seconds(), "rows/s")
+	dbtest.BenchmarkRead(b, open(b, url), "orders", rows)
 }

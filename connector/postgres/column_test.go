@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/connectortest"
+	"github.com/lakelift/lakelift/connector/internal/dbtest"
 	"github.com/lakelift/lakelift/connector/postgres"
 	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/internal/testenv"
@@ -25,8 +26,7 @@ func open(t testing.TB, url string) *sqldb.Source {
 	return source
 }
 
-// everyType has, for each type, its lake type and two values as written and as loaded.
-var everyType = [][6]string{
+var everyType = []dbtest.TypeCase{
 	{"boolean", "boolean", "f", "false", "t", "true"},
 	{"smallint", "short", "-32768", "-32768", "32767", "32767"},
 	{"int", "int", "-2147483648", "-2147483648", "2147483647", "2147483647"},
@@ -78,29 +78,18 @@ var everyType = [][6]string{
 
 // createEveryType makes the table t, and returns its rows as they should load.
 func createEveryType(t *testing.T, url string) (types []string, rows [][]string) {
-	columns, low, high := []string{"id int PRIMARY KEY"}, []string{"1"}, []string{"2"}
-	types, rows = []string{"int"}, [][]string{{"1"}, {"2"}, {"3"}}
-	for i, c := range everyType {
-		columns, low, high = append(columns, fmt.Sprintf("c%d %s", i+1, c[0])), append(low, c[2]), append(high, c[4])
-		types, rows[0], rows[1], rows[2] = append(types, c[1]), append(rows[0], c[3]), append(rows[1], c[5]), append(rows[2], "NULL")
-	}
-	testenv.Exec(t, url, "CREATE TYPE mood AS ENUM ('sad', 'happy'); CREATE DOMAIN price AS numeric(6,2)", "CREATE TABLE t ("+strings.Join(columns, ", ")+")",
-		"INSERT INTO t VALUES ('"+strings.Join(low, "', '")+"'), ('"+strings.Join(high, "', '")+"')", "INSERT INTO t (id) VALUES (3)")
-	return types, rows
+	table := dbtest.NewTable(everyType)
+	testenv.Exec(t, url, "CREATE TYPE mood AS ENUM ('sad', 'happy'); CREATE DOMAIN price AS numeric(6,2)", "CREATE TABLE t ("+strings.Join(table.Columns, ", ")+")",
+		"INSERT INTO t VALUES ('"+strings.Join(table.Low, "', '")+"'), ('"+strings.Join(table.High, "', '")+"')", "INSERT INTO t (id) VALUES (3)")
+	return table.Types, table.Rows
 }
 
-func expectRows(t *testing.T, got, want [][]string) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("got %d rows, want %d", len(got), len(want))
-	}
-	for n, row := range got {
-		for i, value := range row {
-			if value != want[n][i] {
-				t.Errorf("row %d, column %d: got %.60q, want %.60q", n+1, i, value, want[n][i])
-			}
-		}
-	}
+func TestEveryTypeReadsBackWhateverTheHostsZone(t *testing.T) {
+	dbtest.LoadInEachZone(t, open, func() (string, [][]string) {
+		url := testenv.Postgres(t)
+		_, rows := createEveryType(t, url)
+		return url, rows
+	})
 }
 
 func TestEveryTypeArrivesExact(t *testing.T) {
@@ -110,8 +99,8 @@ func TestEveryTypeArrivesExact(t *testing.T) {
 	source := open(t, url+"?DateStyle=German&IntervalStyle=iso_8601&extra_float_digits=-5&client_encoding=LATIN1")
 	for _, dataset := range []schema.Dataset{{Table: "public.T"}, {Query: "SELECT * FROM t"}} {
 		got := connectortest.Read(t, source, connector.Request{Dataset: dataset})
-		expectRows(t, [][]string{got.Types}, [][]string{types})
-		expectRows(t, got.Rows, rows)
+		dbtest.ExpectRows(t, [][]string{got.Types}, [][]string{types})
+		dbtest.ExpectRows(t, got.Rows, rows)
 	}
 	for i, c := range everyType {
 		got := connectortest.Read(t, source, connector.Request{Dataset: schema.Dataset{Table: "t", Chunks: 2, ChunkBy: []string{fmt.Sprint("c", i+1)}}})
@@ -136,9 +125,9 @@ func TestWhatTheLakeCannotHoldIsRefusedOrAString(t *testing.T) {
 			t.Errorf("%s: got %v", expression, err)
 		}
 		req.Table.Columns = []schema.Column{{Name: "v", Type: "text"}}
-		expectRows(t, connectortest.Read(t, source, req).Rows, [][]string{{want, "7"}})
+		dbtest.ExpectRows(t, connectortest.Read(t, source, req).Rows, [][]string{{want, "7"}})
 	}
-	expectRows(t, connectortest.Read(t, source, connector.Request{
+	dbtest.ExpectRows(t, connectortest.Read(t, source, connector.Request{
 		Dataset: schema.Dataset{Query: "SELECT 1::numeric / 3 AS v"},
 		Table:   schema.Table{Columns: []schema.Column{{Name: "v", Type: schema.Decimal(22, 20)}}},
 	}).Rows, [][]string{{"0.33333333333333333333"}})
@@ -156,7 +145,7 @@ func TestListsSpanBatchesAndAnArrayInTheKeyIsAString(t *testing.T) {
 			want[i-1][1] = "NULL"
 		}
 	}
-	expectRows(t, connectortest.Read(t, open(t, url), connector.Request{Dataset: schema.Dataset{Table: "t"}}).Rows, want)
+	dbtest.ExpectRows(t, connectortest.Read(t, open(t, url), connector.Request{Dataset: schema.Dataset{Table: "t"}}).Rows, want)
 }
 
 func TestPartitionsInheritanceAndMaterializedViews(t *testing.T) {
@@ -181,38 +170,12 @@ func TestPartitionsInheritanceAndMaterializedViews(t *testing.T) {
 	}
 }
 
-type sink func(connector.Batch)
-
-func (s sink) Write(batch connector.Batch) error { s(batch); return nil }
-func (sink) Count(string, int64)                 {}
-func (sink) SetAside(connector.BadRecord) error  { return nil }
-
-// readAll reads a table's chunks one after the other.
-func readAll(t testing.TB, source connector.Source, table string, out sink) {
-	t.Helper()
-	session, err := source.Open(t.Context(), connector.Request{Dataset: schema.Dataset{Table: table}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer session.Close()
-	if _, err := session.Describe(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	chunks, err := session.Chunks(t.Context())
-	for i := 0; err == nil && i < len(chunks); i++ {
-		err = session.Read(t.Context(), chunks[i], out)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestTheServersTimeoutsDoNotCutAResultShort(t *testing.T) {
 	t.Parallel()
 	url := testenv.Postgres(t)
 	testenv.Exec(t, url, "CREATE VIEW t AS SELECT repeat('x', 200000) AS padding FROM generate_series(1, 200)")
 	var rows int64
-	readAll(t, open(t, url+"?statement_timeout=1500"), "t", func(batch connector.Batch) {
+	dbtest.ReadTable(t, open(t, url+"?statement_timeout=1500"), "t", func(batch connector.Batch) {
 		if rows == 0 {
 			time.Sleep(2 * time.Second)
 		}
@@ -231,10 +194,5 @@ func BenchmarkRead(b *testing.B) {
 		date '2020-01-01' + i % 999 AS order_date, timestamp '2024-01-01' + i * interval '1.000003 s' AS updated_at,
 		lpad((i % 50000)::text, 12, 'S') AS sku, CASE WHEN i % 2 > 0 THEN 'leave it at the door of the neighbour' END AS note
 		FROM generate_series(1, 1000000) i`)
-	source := open(b, url)
-	b.ReportAllocs()
-	for b.Loop() {
-		readAll(b, source, "orders", func(connector.Batch) {})
-	}
-	b.ReportMetric(rows*float64(b.N)/b.Elapsed().Seconds(), "rows/s")
+	dbtest.BenchmarkRead(b, open(b, url), "orders", rows)
 }

@@ -1,4 +1,4 @@
-package mysql_test
+package dbtest
 
 import (
 	"os"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/connector/sqldb"
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
@@ -14,15 +15,19 @@ import (
 	"github.com/lakelift/lakelift/storage"
 )
 
-// A process reads its time zone once, so each load runs in one of its own.
-func TestEveryTypeReadsBackWhateverTheHostsZone(t *testing.T) {
+// LoadInEachZone has create make a database with the table t, loads that under
+// several time zones of the host, and expects an independent reader to find the
+// rows that create returned.
+//
+// A process reads its time zone once, so each load runs the calling test again in
+// a process of its own.
+func LoadInEachZone(t *testing.T, open func(testing.TB, string) *sqldb.Source, create func() (url string, rows [][]string)) {
 	if url := os.Getenv("TEST_SOURCE"); url != "" {
-		loadTable(t, url, os.Getenv("TEST_LAKE"))
+		loadTable(t, open(t, url), os.Getenv("TEST_LAKE"))
 		return
 	}
 	t.Parallel()
-	url := testenv.MySQL(t)
-	_, want := createEveryType(t, url)
+	url, want := create()
 	var reads []testenv.Read
 	for _, zone := range []string{"UTC", "America/Los_Angeles", "Pacific/Chatham"} {
 		dir := t.TempDir()
@@ -34,11 +39,11 @@ func TestEveryTypeReadsBackWhateverTheHostsZone(t *testing.T) {
 		reads = append(reads, testenv.Read{Table: filepath.Join(dir, "source", "s", "t")})
 	}
 	for _, got := range testenv.DeltaReads(t, reads...) {
-		expectRows(t, got[1:], want)
+		ExpectRows(t, got[1:], want)
 	}
 }
 
-func loadTable(t *testing.T, url, dir string) {
+func loadTable(t *testing.T, source connector.Source, dir string) {
 	lake, err := storage.Open(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +51,7 @@ func loadTable(t *testing.T, url, dir string) {
 	defer lake.Close()
 	plan := loader.LoadPlan{
 		Lake:    lake,
-		Sources: map[string]connector.Source{"db": open(t, url)},
+		Sources: map[string]connector.Source{"db": source},
 		Schemas: []schema.Schema{{Name: "s", Tables: []schema.Table{{Name: "t", Datasets: []schema.Dataset{{Source: "db", Table: "t"}}}}}},
 	}
 	loadertest.Run(t, plan)
