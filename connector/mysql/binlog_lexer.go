@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector/sqldb"
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // statement is SQL as the server ran it.
@@ -23,7 +24,7 @@ type token struct {
 
 // is reports whether t is one of the keywords or signs.
 func (t token) is(words ...string) bool {
-	return !t.quoted && slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(t.text, word) })
+	return !t.quoted && fold.Contains(words, t.text)
 }
 
 // tokens skips comments, but for those that the server runs.
