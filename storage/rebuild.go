@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -145,6 +146,9 @@ func (r *recovery) readEntry(ctx context.Context, number int64) error {
 		delete(r.live, file.Path)
 	}
 	if entry.CommitID == "" {
+		if bytes.Contains(data, []byte(`"`+provenanceKey+`":{"version":`)) {
+			return fmt.Errorf("%s is damaged: it has Lakelift's record, but no commit id", name)
+		}
 		return nil // what overrules it removes its files
 	}
 	r.add(slices.Concat(entry.Add, entry.Restate))

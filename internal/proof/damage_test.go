@@ -3,6 +3,7 @@
 package proof
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -134,6 +135,12 @@ func damages(name string, data []byte, rare bool) map[string]func() []byte {
 		"missing":     func() []byte { return nil },
 		"emptied":     func() []byte { return []byte{} },
 		"cut in half": func() []byte { return data[:len(data)/2] },
+	}
+	// Without these words, a log entry looks like another program's.
+	for _, word := range []string{"commitInfo", "lakeliftCommitId"} {
+		if bytes.Contains(data, []byte(word)) {
+			all["without "+word] = func() []byte { return bytes.Replace(data, []byte(word), []byte("x"+word[1:]), 1) }
+		}
 	}
 	// A catalog is mostly empty space.
 	var places []int
