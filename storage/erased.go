@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/internal/keyset"
+	"github.com/lakelift/lakelift/internal/laketype"
 )
 
 // The erased keys are outside source/, so that a reader of tables need not see
@@ -96,9 +97,7 @@ func (l *Lease) RememberErased(ctx context.Context, object string, keys arrow.Re
 		return err
 	}
 	r := erasedRecord{Object: objectKey(object), ID: shortID(16), Secret: digest(string(secret))}
-	for _, field := range keys.Schema().Fields() {
-		r.Columns = append(r.Columns, field.Name)
-	}
+	r.Columns = laketype.Names(keys.Schema())
 	if r.Hashes = setFor(known, secret, r.Object, r.Columns).Add(keys); len(r.Hashes) == 0 {
 		return nil
 	}

@@ -98,3 +98,12 @@ func (c *Catalog) identity(ctx context.Context) (id identity, paired bool, err e
 	}
 	return id, paired, nil
 }
+
+// Exists reports whether store holds a lake. Unlike [Open], it creates none.
+func Exists(ctx context.Context, store Store) (bool, error) {
+	_, err := readAll(ctx, store, identityFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/lakelift/lakelift/internal/literal"
 )
 
 // JobStatus is how a job stands.
@@ -288,9 +290,5 @@ func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
-	text := err.Error()
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return text
+	return literal.Clip(err.Error(), limit)
 }
