@@ -3,6 +3,7 @@ package compaction
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,8 +29,8 @@ var nobody = location{file: -1}
 
 // inherit fills in the columns that some fresh files lack, from the best row of
 // the same key that has them. It writes those files again, rows in place.
-func (c *compaction) inherit(ctx context.Context, x *index) error {
-	gaps, rule := c.gaps(), c.newRule()
+func (c *compaction) inherit(ctx context.Context, x *index, gaps []*gap) error {
+	rule := c.newRule()
 	for _, g := range gaps {
 		if err := eachBucket(ctx, x, func(b *bucket[contest]) error { return rule.findDonors(b, g) }); err != nil {
 			return err
@@ -88,6 +89,28 @@ func (r rule) findDonors(b *bucket[contest], g *gap) error {
 	return b.visit(freshSide, func(e *entry, hash uint64) error {
 		if t, f := b.find(e.key, hash), r.files[e.file]; t.won && g.lacking[f] {
 			g.donors[f][e.row] = t.winner
+		}
+		return nil
+	})
+}
+
+// checkHeirs looks, once a bucket's rows are settled, for one that stays without
+// the values that it must inherit.
+func (c *compaction) checkHeirs(b *bucket[contest], gaps []*gap) error {
+	if len(gaps) == 0 {
+		return nil
+	}
+	return b.visit(freshSide, func(e *entry, _ uint64) error {
+		f := c.files[e.file]
+		advice := c.load.Datasets[f.order].MustInherit
+		if advice == "" || f.out.has(e.row) || f.tombstones.has(e.row) {
+			return nil
+		}
+		for _, g := range gaps {
+			if g.lacking[f] && g.donors[f][e.row] == nobody {
+				return fmt.Errorf("%s: the source left out column %q as unchanged, and the table has no row of that key; %s",
+					c.formatKey(e.key), g.columns[0], advice)
+			}
 		}
 		return nil
 	})

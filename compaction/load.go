@@ -56,6 +56,10 @@ type Dataset struct {
 	// Replaces says that its stored rows leave unless they come again.
 	Replaces bool
 
+	// MustInherit, if not empty, is the advice in the error for a row that stays,
+	// and has no row to take its [Part.Absent] columns from.
+	MustInherit string
+
 	// Reconciles says that its stored and [Resumed] rows leave unless a
 	// [Survivors] part lists their key, or they come again.
 	Reconciles bool

@@ -24,7 +24,8 @@ func (c *compaction) resolveKeys(ctx context.Context) error {
 	if len(c.key) == 0 || len(fresh) == 0 {
 		return nil
 	}
-	alone := len(old) == 0 && len(c.with(Resumed, Deletes)) == 0
+	gaps := c.gaps()
+	alone := len(old) == 0 && len(c.with(Resumed, Deletes)) == 0 && len(gaps) == 0
 	switch {
 	case alone && c.load.TrustKey && c.draft.Full():
 		return nil
@@ -40,7 +41,7 @@ func (c *compaction) resolveKeys(ctx context.Context) error {
 		return err
 	}
 	defer x.close()
-	if err := c.inherit(ctx, x); err != nil {
+	if err := c.inherit(ctx, x, gaps); err != nil {
 		return err
 	}
 	rule := c.newRule()
@@ -48,7 +49,10 @@ func (c *compaction) resolveKeys(ctx context.Context) error {
 		if err := rule.elect(b, nil, rule.dropLoser); err != nil {
 			return err
 		}
-		return rule.displace(b)
+		if err := rule.displace(b); err != nil {
+			return err
+		}
+		return c.checkHeirs(b, gaps)
 	})
 }
 
@@ -165,12 +169,15 @@ func (r rule) dropLoser(e *entry, loser, winner *location) error {
 }
 
 func (c *compaction) nullKeyError(key []byte) error {
+	return fmt.Errorf("%w: %s; fill in the key, choose another, or set append: true", ErrNullKey, c.formatKey(key))
+}
+
+func (c *compaction) formatKey(key []byte) string {
 	var types []arrow.DataType
 	for _, field := range c.project(c.key).Fields() {
 		types = append(types, field.Type)
 	}
-	return fmt.Errorf("%w: (%s) = %s; fill in the key, choose another, or set append: true",
-		ErrNullKey, strings.Join(c.key, ", "), sortkey.Format(key, types))
+	return fmt.Sprintf("(%s) = %s", strings.Join(c.key, ", "), sortkey.Format(key, types))
 }
 
 // displace settles each key between its elected row and the stored one.

@@ -132,6 +132,11 @@ type Description struct {
 	// incremental: the rows that the dataset brought before are removed.
 	Replaces bool
 
+	// MustInherit, if not empty, fails a load that would store NULL for a column
+	// that an Upsert leaves out, because no row of its key has it. It is the
+	// error's advice.
+	MustInherit string
+
 	// Parallelism is how many chunks can be read at once. Zero leaves it to
 	// the loader.
 	Parallelism int

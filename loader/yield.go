@@ -158,6 +158,7 @@ func (l *load) merging(y *yield) compaction.Dataset {
 	d := compaction.Dataset{
 		ID: y.definition.ID, Parts: y.parts, Cursor: l.columns(y.cursor), LastRead: y.definition.LastRead,
 		Rereads: y.description.Rereads, Replaces: y.description.Replaces, Reconciles: y.reconciles,
+		MustInherit: y.description.MustInherit,
 	}
 	if y.columns != nil {
 		volatile := l.columns(y.description.Volatile)

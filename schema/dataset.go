@@ -82,8 +82,9 @@ type Dataset struct {
 	// the change events of several tables, Table picks among them; * matches any text.
 	Topic string `yaml:"topic"`
 
-	// SkipLost lets a load go on, with a note, when messages of Topic were
-	// removed before they were read. By default that stops the table.
+	// SkipLost lets a load go on when messages of Topic were removed before they
+	// were read, or when no message brings a row's value. By default either stops
+	// the table.
 	SkipLost bool `yaml:"skip_lost"`
 
 	// Incremental makes a load read only what the source has not given

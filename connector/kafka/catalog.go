@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -112,12 +111,25 @@ func (c *catalog) spelling(name value, types *declaration) spelling {
 	return nil
 }
 
+// unfilled returns a new field of which the older rows have a value too, if a
+// schema shows one.
+func (c *catalog) unfilled(d *declaration) string {
+	if d == nil || d == c.last || len(c.fields) == 0 {
+		return ""
+	}
+	for _, name := range d.filled {
+		if _, known := c.places[fileformat.Fold(name)]; !known {
+			return name
+		}
+	}
+	return ""
+}
+
 // declare gives the fields types that hold what a schema allows.
 func (c *catalog) declare(d *declaration) error {
 	if d == nil || d == c.last {
 		return nil
 	}
-	known := len(c.fields)
 	for _, now := range d.fields {
 		f, name := c.field(now.Name), fileformat.Fold(now.Name)
 		if c.declared[name] && c.hints[name].Type == "" && (f.Type != now.Type || f.List != now.List) {
@@ -130,10 +142,6 @@ func (c *catalog) declare(d *declaration) error {
 			now.Type = schema.Type(laketype.Name(wide))
 		}
 		f.Type, f.List, c.declared[name] = now.Type, now.List, true
-		if known > 0 && c.places[name] >= known && slices.Contains(d.defaulted, now.Name) {
-			c.req.Note(fmt.Sprintf("the new column %q has a default, which no event brings for the older rows; "+
-				"they hold NULL until Debezium takes a snapshot of the table", now.Name))
-		}
 	}
 	c.last = d
 	return nil

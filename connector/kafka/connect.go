@@ -18,6 +18,7 @@ type connectSchema struct {
 	Name       string            `json:"name"`
 	Parameters map[string]string `json:"parameters"`
 	Default    json.RawMessage   `json:"default"`
+	Optional   *bool             `json:"optional"`
 	Items      *connectSchema    `json:"items"`
 	Fields     []connectSchema   `json:"fields"`
 }
@@ -29,8 +30,8 @@ type declaration struct {
 	// spellings has those fields whose values do not stand for themselves.
 	spellings map[string]spelling
 
-	// defaulted names the fields that have a default.
-	defaulted []string
+	// filled names the fields that have a default, or allow no NULL.
+	filled []string
 }
 
 // declarations holds those that were parsed, by their text. Every message
@@ -67,8 +68,8 @@ func (known declarations) of(text value, part string) (*declaration, error) {
 		if d.fields = append(d.fields, f); spell != nil {
 			d.spellings[f.Name] = spell
 		}
-		if !value(s.Default).isNull() {
-			d.defaulted = append(d.defaulted, f.Name)
+		if !value(s.Default).isNull() || s.Optional != nil && !*s.Optional {
+			d.filled = append(d.filled, f.Name)
 		}
 	}
 	if len(known) == maxDeclarations {

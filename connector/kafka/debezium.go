@@ -33,7 +33,7 @@ func decodeDebezium(o object) (event, error) {
 	switch {
 	case source.get("snapshot").text() == "incremental":
 		e.place = place{} // it was read just now, wherever it claims to stand
-	case !e.place.known() && slices.ContainsFunc([]string{"lsn", "scn", "change_lsn"}, numbered):
+	case e.place.known() || slices.ContainsFunc([]string{"lsn", "scn", "change_lsn"}, numbered):
 		e.fingerprint = xxh3.Hash(slices.Concat(o.get("op"), o.get("source"), o.get("before"), o.get("after")))
 	}
 	return e, nil

@@ -71,6 +71,49 @@ func TestRepeatedEventsBringNoOlderRowBack(t *testing.T) {
 	}
 }
 
+func TestEventsAfterARepeatThatWasAppliedAreAppliedToo(t *testing.T) {
+	t.Parallel()
+	maxwell := func(rest, status string) *kgo.Record {
+		return message(`{"database":"shop","table":"orders","pk.id":1}`,
+			fmt.Sprintf(`{"database":"shop","table":"orders","type":"update","ts":9,%s,"data":{"id":1,"status":%q}}`, rest, status))
+	}
+	later := []*kgo.Record{change(binlog(2), "u", 1, "paid"), change(binlog(3), "u", 1, "paid"), change(binlog(4), "d", 2, "")}
+	for name, log := range map[string][]*kgo.Record{
+		"no xoffset":  {maxwell(`"xid":1`, "new"), maxwell(`"xid":1,"commit":true`, "paid")},
+		"undated":     append([]*kgo.Record{change(strings.Replace(binlog(1), "1000", "0", 1), "r", 1, "new")}, later...),
+		"incremental": append([]*kgo.Record{change(strings.Replace(binlog(1), "{", `{"snapshot":"incremental",`, 1), "r", 1, "new")}, later...),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStream(t, 1)
+			s.send(0, log...)
+			s.send(0, log...)
+			s.loads("id,status", "1,paid")
+		})
+	}
+}
+
+func TestATableThatAppendsHasEachRowOnce(t *testing.T) {
+	t.Parallel()
+	keyless := func(source, op string, id int) *kgo.Record {
+		return message("", string(change(source, op, id, "").Value))
+	}
+	s := newStream(t, 1)
+	// The rows of one COPY share a place.
+	log := []*kgo.Record{keyless(wal(1), "c", 1), keyless(wal(2), "c", 2), keyless(wal(2), "c", 2)}
+	for _, records := range [][]*kgo.Record{log, log[:1], log[1:]} {
+		s.send(0, records...)
+		s.loads("id", "1", "2", "2")
+	}
+	snapshot := keyless(`{"connector":"oracle","scn":"1"}`, "r", 3)
+	s.send(0, append(log, log[2], snapshot, snapshot)...)
+	s.loads("id", "1", "2", "2", "2", "3", "3")
+
+	s = newStream(t, 1)
+	s.table().Append = true
+	s.send(0, change(binlog(1), "c", 1, "new"), change(binlog(1), "c", 1, "new"))
+	s.loads("id", "1")
+}
+
 func TestANewLogIsNoRepeat(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, 1)
@@ -145,8 +188,19 @@ func TestAnUnavailableValueIsKeptOrNamed(t *testing.T) {
 	send(3, "c", 2, large)
 	send(4, "u", 2, unavailable)
 	s.loads("id,n,text,blob,tags", `1,2,long,00ff,"[""a""]"`, `2,4,long,00ff,"[""a""]"`)
-	send(5, "c", 3, unavailable)
-	s.fails("offset 4", `column "text"`, "REPLICA IDENTITY FULL")
+	send(5, "u", 3, unavailable)
+	s.fails("(id) = ", `column "text"`, "skip_lost")
+	send(6, "r", 3, large)
+	s.loads("id,text", "1,long", "2,long", "3,long")
+	send(7, "u", 4, unavailable)
+	s.dataset().SkipLost = true
+	s.loads("id,text", "1,long", "2,long", "3,long", "4,NULL")
+	send(8, "c", 5, unavailable)
+	s.fails("offset 7", `column "text"`, "REPLICA IDENTITY FULL")
+
+	s = newStream(t, 1) // all that compaction has left
+	send(1, "u", 1, unavailable)
+	s.fails(`column "text"`, "skip_lost")
 }
 
 func TestAKeyOfTheTablesOwn(t *testing.T) {
@@ -158,6 +212,20 @@ func TestAKeyOfTheTablesOwn(t *testing.T) {
 	s.loads("status,gone_at", "a,2024-05-17 00:00:00Z", "b,NULL")
 	s.send(0, change(binlog(3), "d", 1, ""))
 	s.fails(`does not give the key column "status"`)
+}
+
+func TestATopicBringsNoErasedRowBack(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, 1)
+	s.table().MarkDeleted, s.table().DeletionVectors = "gone_at", true
+	s.send(0, change(binlog(1), "c", 1, "a"), change(binlog(2), "c", 2, "a"), change(binlog(3), "c", 3, "a"), change(binlog(4), "d", 1, "a"))
+	s.loads("id", "1", "2", "3")
+	_, err := loader.Erase(t.Context(), s.plan, loader.Erasure{Object: object, Keys: [][]string{{"1"}, {"2"}}})
+	must(t, err)
+	s.send(0, change(binlog(5), "u", 2, "__debezium_unavailable_value"), change(binlog(6), "c", 1, "b"), change(binlog(7), "d", 2, "b"), tombstone(2))
+	s.loads("id", "3")
+	s.plan.Mode = loader.Full
+	s.loads("id", "3")
 }
 
 func TestOneOfSeveralTablesIsPicked(t *testing.T) {
@@ -254,6 +322,8 @@ func TestASchemaThatChanges(t *testing.T) {
 	s.run()
 	s.send(0, message(`{"id":2}`, withSchema([]string{narrow}, envelope(binlog(2), "c", "", `{"id":2}`))),
 		message(`{"id":4294967296}`, withSchema([]string{wide, `{"type":"int32","default":5,"field":"n"}`}, envelope(binlog(3), "c", "", `{"id":4294967296,"n":5}`))))
+	s.fails(`the new column "n" has a default`, "skip_lost")
+	s.dataset().SkipLost = true
 	expectNote(t, s.loads("id,n", "1,NULL", "2,NULL", "4294967296,5"), `the new column "n" has a default`)
 }
 

@@ -42,8 +42,8 @@ type event struct {
 	// types, which may be nil, is what the message declares about the fields.
 	types *declaration
 
-	// place is where the event has one. Otherwise fingerprint, if not zero, is a
-	// hash that only the same event has.
+	// place is where the event has one. Fingerprint, if not zero, is a hash that
+	// its repeats have too.
 	place       place
 	fingerprint uint64
 }
@@ -82,7 +82,9 @@ func (d *decoder) decode(record *kgo.Record) (event, error) {
 		e, err := decodeDebezium(members)
 		if err == nil {
 			key, _, _ := parseMessage(record.Key) // one that is not JSON has no fields
-			e.key = key.members()
+			if e.key = key.members(); e.action == read && len(e.key) == 0 {
+				e.fingerprint = 0 // a snapshot's rows may be alike in all but their offsets
+			}
 			e.types, err = d.declarations.of(described, "after")
 		}
 		return e, err

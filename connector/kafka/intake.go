@@ -74,7 +74,7 @@ func (in *intake) take(m *message) error {
 		return err
 	}
 	// After a gap, what looks like a repeat may be the only copy that is left.
-	if !m.afterGap && b.knows(&m.event) || m.place.behind(in.progress.Truncated) {
+	if !m.afterGap && b.knows(&m.event, len(in.key()) == 0) || m.place.behind(in.progress.Truncated) {
 		in.counts["repeated messages"]++
 		return nil
 	}
@@ -134,6 +134,13 @@ func (in *intake) learn(m *message) error {
 			return fmt.Errorf("the messages' key changed from %v to %v; set key", p.Key, names)
 		}
 		p.Key = names
+	}
+	if name := in.catalog.unfilled(m.types); name != "" && len(p.Tables) == 1 {
+		fault := fmt.Sprintf("the new column %q has a default, which no event brings for the older rows", name)
+		if !in.req.Dataset.SkipLost {
+			return fmt.Errorf("%s; set skip_lost: true to go on with NULL there, and have Debezium take a snapshot of the table to fill it in", fault)
+		}
+		in.req.Note(fault + "; they hold NULL until Debezium takes a snapshot of the table")
 	}
 	return in.catalog.declare(m.types)
 }

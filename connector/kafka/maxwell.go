@@ -42,18 +42,17 @@ func decodeMaxwell(o object, messageKey []byte) (event, error) {
 	return e, nil
 }
 
-func maxwellPlace(o object) (_ place, fingerprint uint64) {
+func maxwellPlace(o object) (p place, fingerprint uint64) {
 	inTransaction := o.get("xoffset").number()
 	if o.get("commit").text() == "true" {
 		inTransaction = math.MaxInt64
 	}
 	if file, at, ok := strings.Cut(o.get("position").text(), ":"); ok {
-		return place{Position: [3]int64{binlogNumber(file), quote(at).number(), inTransaction}, Time: o.get("ts").number()}, 0
+		p = place{Position: [3]int64{binlogNumber(file), quote(at).number(), inTransaction}, Time: o.get("ts").number()}
+	} else if o.get("xid").isNull() || o.get("xoffset").isNull() && inTransaction == 0 {
+		return p, 0
 	}
-	if o.get("xid").isNull() || o.get("xoffset").isNull() && inTransaction == 0 {
-		return place{}, 0
-	}
-	return place{}, xxh3.Hash(fmt.Appendf(nil, "%s %s %s %d %s %s", o.get("ts"), o.get("xid"), o.get("type"), inTransaction, o.get("data"), o.get("old")))
+	return p, xxh3.Hash(fmt.Appendf(nil, "%s %s %s %d %s %s", o.get("ts"), o.get("xid"), o.get("type"), inTransaction, o.get("data"), o.get("old")))
 }
 
 // maxwellKey reads both {"database":…,"table":…,"pk.id":1} and ["db","table",[{"id":1}]].

@@ -62,6 +62,9 @@ func (s *session) describe(ctx context.Context) (d connector.Description, err er
 	p.Fields = s.taken.catalog.fields
 	p.save(s.req.State)
 	d = connector.Description{Schema: s.columns.schema, Inferred: s.columns.inferred, Replaces: s.taken.truncated}
+	if !s.req.Dataset.SkipLost {
+		d.MustInherit = "have Debezium take a snapshot of the table, or set skip_lost: true to store NULL"
+	}
 	for _, name := range p.Key {
 		d.Key = append(d.Key, s.taken.catalog.columnName(name))
 	}
