@@ -148,6 +148,13 @@ func (b *Builder) pin(ctx context.Context, again bool) (*storage.DDMSet, error) 
 	return b.sets[0], nil
 }
 
+// beganBefore reports whether the builder's files rest on a set before the numbered one.
+func (b *Builder) beganBefore(set int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.sets) > 0 && b.sets[0].Number < set
+}
+
 func (b *Builder) owns(name string) bool { return b.declared.Definition(name) != nil }
 
 // inTurn runs work on a build that may make files.

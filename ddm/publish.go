@@ -57,12 +57,30 @@ type JoinOutcome struct {
 // job's set, and reuses what both have made. What cannot be built is in the
 // outcomes; an error means that nothing was published.
 func (b *Builder) Publish(ctx context.Context, names []string, begin func(name string)) ([]Outcome, error) {
+	return b.publish(ctx, names, begin, false)
+}
+
+// PublishErase publishes a set whose [Manifest.Erased] is its own number. No job
+// publishes a file that it made through an earlier set from then on, so
+// [storage.Lake.EraseDDM] may delete those.
+func (b *Builder) PublishErase(ctx context.Context) error {
+	_, err := b.publish(ctx, nil, nil, true)
+	return err
+}
+
+func (b *Builder) publish(ctx context.Context, names []string, begin func(name string), erase bool) ([]Outcome, error) {
 	const attemptsAtOneSet = 3
 	attempts := map[int64]int{}
 	for {
 		p, err := b.newPublication(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if p.next.Erased = p.old.Erased; erase || slices.ContainsFunc(p.old.Entries, p.erased) {
+			p.next.Erased = p.after + 1
+		}
+		if b.beganBefore(p.old.Erased) {
+			_ = b.Close() // a pin that stays expires
 		}
 		outcomes, err := p.run(ctx, names, begin)
 		if attempts[p.after]++; !errors.Is(err, storage.ErrSuperseded) || attempts[p.after] == attemptsAtOneSet {
@@ -381,9 +399,6 @@ func (p *publication) dropDangling() {
 func (p *publication) commit(ctx context.Context) (err error) {
 	p.next.Entries = slices.Collect(maps.Values(p.entries))
 	sortEntries(p.next.Entries)
-	if p.next.Erased = p.old.Erased; slices.ContainsFunc(p.old.Entries, p.erased) {
-		p.next.Erased = p.after + 1
-	}
 	if sameJSON(&p.next, p.old) {
 		return nil
 	}

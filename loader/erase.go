@@ -273,11 +273,17 @@ func (e *eraser) badRecordsOf(ctx context.Context, object string) (storage.Versi
 // removeTraces deletes what belongs to no one table: DDM files, the text in job
 // records, and last the bytes that all this has left in the catalog.
 func (e *eraser) removeTraces(ctx context.Context, targets []target) error {
-	names, err := e.withFormulaReaders(ctx, targets)
+	errs := []error{e.builder().PublishErase(ctx), e.builder().Close()}
+	_, data, err := e.lake.ReadDDM(ctx)
 	if err != nil {
 		return err
 	}
-	errs := []error{e.lake.EraseDDM(ctx, names)}
+	manifest, err := ddm.ParseManifest(data)
+	if err != nil {
+		return err
+	}
+	names := withFormulaReaders(manifest, targets)
+	errs = append(errs, e.lake.EraseDDM(ctx, manifest.Erased, names))
 	for _, name := range names {
 		open, err := e.lake.RedactJobs(ctx, name, redact)
 		errs = append(errs, err)
@@ -289,17 +295,9 @@ func (e *eraser) removeTraces(ctx context.Context, targets []target) error {
 }
 
 // withFormulaReaders names the targets, and the objects whose formulas read one.
-func (e *eraser) withFormulaReaders(ctx context.Context, targets []target) (names []string, err error) {
+func withFormulaReaders(manifest *ddm.Manifest, targets []target) (names []string) {
 	for _, t := range targets {
 		names = append(names, t.name)
-	}
-	_, data, err := e.lake.ReadDDM(ctx)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := ddm.ParseManifest(data)
-	if err != nil {
-		return nil, err
 	}
 	isTarget := func(name string) bool {
 		entry := manifest.Entry(name)
@@ -310,7 +308,7 @@ func (e *eraser) withFormulaReaders(ctx context.Context, targets []target) (name
 			names = append(names, entry.Name)
 		}
 	}
-	return slices.Compact(foldedSet(names)), nil
+	return slices.Compact(foldedSet(names))
 }
 
 // redact takes out of the record of a load all text that may quote a row.

@@ -3,12 +3,14 @@
 package loader_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/ddm"
@@ -123,6 +125,37 @@ func TestEraseLeavesNoTrace(t *testing.T) {
 	s.run()
 	s.expectTangleErased()
 	s.expectIn("people_history", "name", append(slices.Repeat([]string{"same"}, 12), "other")...)
+}
+
+func TestAJobPublishesNoFileThatAnEraseDeleted(t *testing.T) {
+	s, ctx := newErasable(t, people), t.Context()
+	s.Set("people", "email,name", "ann,Ann")
+	s.run()
+	table := *s.table()
+	table.Formulas = []schema.Formula{{Name: "greeting", SQL: "'Dear ' || name"}}
+	running := ddm.NewBuilder(ddm.BuildOptions{
+		Lake: s.Lake, Engine: duckdb.New(), Schemas: []schema.Schema{{Name: "sales", Tables: []schema.Table{table}}}, Started: time.Now().Add(time.Hour),
+	})
+	defer running.Close()
+	before := snapshot(t, s.Lake, "sales.people")
+	_, err := running.Compute(ctx, "sales.people", func(context.Context, string) (*storage.Snapshot, error) { return before, nil })
+	must(t, err)
+	s.erase("bob")
+	outcomes, err := running.Publish(ctx, []string{"sales.people"}, nil)
+	must(t, err)
+	if len(outcomes) != 1 || outcomes[0].FilesComputed != 1 {
+		t.Fatalf("it published %+v", outcomes)
+	}
+	store, err := ddm.OpenStore(ctx, s.Lake, ddm.StoreOptions{})
+	must(t, err)
+	defer store.Close()
+	served, err := store.Snapshot(ctx, nil)
+	must(t, err)
+	defer served.Close()
+	rows, err := served.Table(ctx, "sales.people")
+	must(t, err)
+	_, err = rows.Lookup(ctx, "ann")
+	must(t, err)
 }
 
 func TestDeltaReadersReadAnErasedTable(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 // ErasedText stands in a record for text that may have quoted an erased row.
 const ErasedText = "(removed by an erase)"
 
-// EraseDDM forgets every DDM set but the newest, open or not, and deletes their
-// files and all memory images. Of the files that running jobs have yet to publish,
-// it deletes those of the objects.
-func (l *Lake) EraseDDM(ctx context.Context, objects []string) error {
+// EraseDDM forgets the DDM sets before the one numbered first, open or not, and
+// deletes their files and all memory images. Of the files that were created through
+// those sets and are not published yet, it deletes those of the objects.
+func (l *Lake) EraseDDM(ctx context.Context, first int64, objects []string) error {
 	var found []StoreEntry
 	for entry, err := range l.store.List(ctx, "ddm/") {
 		if err != nil {
@@ -25,7 +25,11 @@ func (l *Lake) EraseDDM(ctx context.Context, objects []string) error {
 		}
 		found = append(found, entry)
 	}
-	if err := l.catalog.write(ctx, func(tx *transaction) error { return tx.forgetEarlierDDM(ctx) }); err != nil {
+	if err := l.catalog.write(ctx, func(tx *transaction) error { return tx.forgetEarlierDDM(ctx, first) }); err != nil {
+		return err
+	}
+	outdated, err := scalars[string](ctx, l.catalog.statements, `SELECT holder FROM lakelift_pins WHERE object = ? AND version < ?`, ddmPin, first)
+	if err != nil {
 		return err
 	}
 	needed, err := l.neededDDM(ctx)
@@ -40,20 +44,22 @@ func (l *Lake) EraseDDM(ctx context.Context, objects []string) error {
 		ofObject := slices.ContainsFunc(objects, func(object string) bool {
 			return strings.Contains(objectKey(entry.Name), "/"+strings.Replace(objectKey(object), ".", "/", 1)+"/")
 		})
-		return needed[entry.Name] || needed[m[1]] && !ofObject
+		return needed[entry.Name] || needed[m[1]] && (!ofObject || !slices.Contains(outdated, m[1]))
 	})
 	return errors.Join(l.deleteAll(ctx, doomed), syncFolders(l.store, "ddm"))
 }
 
-func (tx *transaction) forgetEarlierDDM(ctx context.Context) error {
-	newest, err := latestDDM(ctx, tx.statements)
+func (tx *transaction) forgetEarlierDDM(ctx context.Context, first int64) error {
+	numbers, err := scalars[int64](ctx, tx.statements, `SELECT number FROM lakelift_ddm WHERE number < ?`, first)
 	if err != nil {
 		return err
 	}
-	if err := tx.exec(ctx, `DELETE FROM lakelift_pins WHERE holder LIKE 'ddm/%' AND holder NOT LIKE ?`, ddmHolder(newest)+"%"); err != nil {
-		return err
+	for _, number := range numbers {
+		if err := tx.exec(ctx, `DELETE FROM lakelift_pins WHERE holder LIKE ?`, ddmHolder(number)+"%"); err != nil {
+			return err
+		}
 	}
-	return tx.exec(ctx, `DELETE FROM lakelift_ddm WHERE number < ?`, newest)
+	return tx.exec(ctx, `DELETE FROM lakelift_ddm WHERE number < ?`, first)
 }
 
 // RedactJobs replaces the errors of the jobs that included an object by
