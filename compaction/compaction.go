@@ -66,6 +66,10 @@ type Result struct {
 	// Deleted counts the stored rows that left with nothing in their place.
 	Deleted int64
 
+	// Stranded counts those of them whose key another dataset's [Survivors] list.
+	// That dataset's row should take their place, and was not read.
+	Stranded int64
+
 	// Gone holds the last row of each key that was deleted, if the load has a
 	// Mark. They have left the draft, and are for the caller to mark and add.
 	Gone []storage.FileRows
@@ -89,6 +93,7 @@ func Deduplicate(ctx context.Context, draft *storage.Draft, load Load, limits Li
 		c.findLastWords,
 		c.dropTombstones,
 		c.keepUnchanged,
+		c.countStranded,
 		c.settleGone,
 	} {
 		if err := step(ctx); err != nil {
@@ -110,7 +115,7 @@ type compaction struct {
 	// files is everything that may be read, by file.id.
 	files []*file
 
-	unchanged int64
+	unchanged, stranded int64
 }
 
 func newCompaction(draft *storage.Draft, load Load, limits Limits) *compaction {

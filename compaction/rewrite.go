@@ -47,7 +47,7 @@ func (c *compaction) rewrites(f *file) bool {
 }
 
 func (c *compaction) count() Result {
-	r := Result{Unchanged: c.unchanged, Duplicates: -c.unchanged, Gone: c.goneRows()}
+	r := Result{Unchanged: c.unchanged, Duplicates: -c.unchanged, Stranded: c.stranded, Gone: c.goneRows()}
 	for _, f := range c.fresh() {
 		lost, updated := f.out.count(), winningRows(f).count()
 		r.Updated += updated

@@ -85,6 +85,34 @@ func (c *compaction) reconcile(ctx context.Context, dataset Dataset) error {
 	return nil
 }
 
+func (c *compaction) countStranded(ctx context.Context) error {
+	for _, dataset := range c.load.Datasets {
+		others := slices.DeleteFunc(c.with(Survivors), func(f *file) bool { return f.File.Dataset == dataset.ID })
+		if len(others) == 0 {
+			continue
+		}
+		stranded, err := c.listed(ctx, c.key, choose(others, allRows), choose(c.of(dataset, stored), deletedRows))
+		if err != nil {
+			return err
+		}
+		c.stranded += stranded.rows()
+		meant, err := c.listed(ctx, c.key, choose(c.fresh(), func(f *file) *marks { return f.tombstones.clone() }), stranded)
+		if err != nil {
+			return err
+		}
+		c.stranded -= meant.rows()
+	}
+	return nil
+}
+
+// deletedRows are the live stored rows that leave with nothing in their place.
+func deletedRows(f *file) *marks {
+	rows := f.out.clone()
+	rows.remove(f.paired)
+	rows.remove(f.marked)
+	return rows
+}
+
 // columnGroup is files that hold the same columns.
 type columnGroup struct {
 	columns []string

@@ -159,6 +159,9 @@ func (l *load) deduplicate(ctx context.Context) (arrived []storage.File, gone []
 	if err != nil {
 		return nil, nil, err
 	}
+	if result.Stranded > 0 {
+		return nil, nil, l.needsFullLoad(fmt.Errorf("keys (%d) have left one dataset and are still in another, whose cursor does not bring their rows", result.Stranded))
+	}
 	l.track.update(func(r *ObjectReport) {
 		r.Inserted, r.Updated, r.Deleted = result.Inserted, result.Updated, result.Deleted
 		r.Duplicates, r.Unchanged, r.FilesRewritten = result.Duplicates, result.Unchanged, result.Rewritten

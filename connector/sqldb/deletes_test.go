@@ -1,6 +1,7 @@
 package sqldb_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -73,6 +74,24 @@ func TestADeleteSparesWhatAnotherDatasetOrANullKeyHolds(t *testing.T) {
 		runAndVerify(t, plan)
 		runAndVerify(t, plan)
 		loadertest.Expect(t, plan.Lake, "s.both", "id", "1", "3", "NULL")
+	})
+}
+
+func TestAKeyThatAnotherDatasetStillHasIsNotLost(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db database) {
+		db.exec("CREATE TABLE hot (id INT, rev INT)", "CREATE TABLE cold (id INT, rev INT)",
+			"INSERT INTO hot VALUES (1, 1), (2, 9), (3, 3)", "INSERT INTO cold VALUES (5, 5)")
+		both := table("both", schema.Dataset{Table: "cold", Cursor: "rev", Reconcile: true}, schema.Dataset{Table: "hot", Cursor: "rev", Reconcile: true})
+		both.Key = []string{"id"}
+		plan := newPlan(t, db.source(), both)
+		loadertest.Run(t, plan)
+		db.exec("INSERT INTO cold VALUES (2, 9)", "DELETE FROM hot WHERE id > 1")
+		runAndVerify(t, plan)
+		db.exec("INSERT INTO cold VALUES (1, 1)", "DELETE FROM hot")
+		if _, err := loader.Run(t.Context(), plan); !errors.Is(err, loader.ErrNeedsFullLoad) {
+			t.Errorf("a row that moved behind the cursor gave %v", err)
+		}
+		loadertest.Expect(t, plan.Lake, "s.both", "id", "1", "2", "5")
 	})
 }
 
