@@ -122,8 +122,8 @@ func newEraser(ctx context.Context, plan LoadPlan, what Erasure) (_ *eraser, err
 	}
 	e.object, e.set = latest.Object, keyset.New([]byte(rand.Text()), fieldNames(e.keys.Schema()))
 	e.set.Add(e.keys)
-	if l := e.loadOf(name); l != nil && slices.ContainsFunc(e.set.Columns, l.derivesPartition) {
-		return nil, planError(fmt.Errorf("%s: a column that partition_by derives cannot pick the rows", e.object))
+	if l := e.loadOf(name); l != nil && (slices.ContainsFunc(e.set.Columns, l.derivesPartition) || slices.ContainsFunc(e.set.Columns, l.marksWith)) {
+		return nil, planError(fmt.Errorf("%s: a column that partition_by or mark_deleted adds cannot pick the rows", e.object))
 	}
 	return e, nil
 }

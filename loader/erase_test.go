@@ -243,6 +243,23 @@ func TestRowsErasedByAnotherColumnStillReplaceTheirKey(t *testing.T) {
 	must(t, err)
 }
 
+func TestEraseByAnotherColumnNamesTheHistoryThatStays(t *testing.T) {
+	table := people
+	table.History, table.MarkDeleted = true, "gone_at"
+	s := newErasable(t, table)
+	s.Set("people", "email,name", "ann,Ann")
+	s.run()
+	erased, err := loader.Erase(t.Context(), s.LoadPlan, loader.Erasure{Object: "sales.people", Columns: []string{"name"}, Keys: [][]string{{"Ann"}}})
+	if err != nil || len(erased.Unreached) != 1 || !strings.HasPrefix(erased.Unreached[0], "sales.people_history: ") {
+		t.Errorf("out of reach: %q, %v", erased.Unreached, err)
+	}
+	// No source has this column, so no full load could be sifted by it.
+	_, err = loader.Erase(t.Context(), s.LoadPlan, loader.Erasure{Object: "sales.people", Columns: []string{"gone_at"}, Keys: [][]string{{"2024-05-17"}}})
+	if !errors.Is(err, loader.ErrPlan) {
+		t.Errorf("an erase by the mark gave %v", err)
+	}
+}
+
 func TestEraseEmptiesBadRecordsAndListsWhatItCannotReach(t *testing.T) {
 	table, inbox := people, t.TempDir()
 	table.Columns = []schema.Column{{Name: "n", Type: "int"}}

@@ -88,7 +88,7 @@ func (e *eraser) addReader(ctx context.Context, targets []target, l *load) ([]ta
 	case !reads:
 		return append(targets, target{o.name, Unaltered}), nil
 	case o.keepsPast() && (strings.EqualFold(o.of, e.object) || e.carriesKeys(ctx, o.of)):
-		return append(targets, target{o.name, Filtered}), nil
+		return append(targets, target{o.name, Filtered}), e.noteOtherValues(ctx, o)
 	case o.keepsPast():
 		e.unreached("%s: it keeps earlier rows of %s, which does not carry %s; erase from it by its own columns, or reset it and erase again",
 			o.name, o.of, tuple(e.set.Columns))
@@ -97,6 +97,21 @@ func (e *eraser) addReader(ctx context.Context, targets []target, l *load) ([]ta
 		e.unreached("%s: it is computed from its own earlier rows; erase from it by its own columns, or drop it", o.name)
 	}
 	return append(targets, target{o.name, Recomputed}), nil
+}
+
+// noteOtherValues says so if a history may have rows of the same keys from when
+// the erased columns had other values.
+func (e *eraser) noteOtherValues(ctx context.Context, past *object) error {
+	latest, err := e.lake.Latest(ctx, past.of)
+	key := foldedSet(latest.Shape.Key)
+	if len(key) > 0 && slices.ContainsFunc(foldedSet(e.set.Columns), func(name string) bool { return !slices.Contains(key, name) }) {
+		e.unreached("%s: rows from when the same %s had another %s stay; erase %s by its key to remove those too",
+			past.name, tuple(latest.Shape.Key), tuple(e.set.Columns), past.of)
+	}
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // carriesKeys reports whether a derived object has the erased columns under their
