@@ -95,10 +95,6 @@ func findColumns(columns []Column, names []string, role string) ([]Column, error
 	return found, nil
 }
 
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
-}
-
 func columnNames(columns []Column) []string {
 	names := make([]string, len(columns))
 	for i, c := range columns {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // The state of a dataset with cdc: where it stands in the log, and what the
@@ -120,7 +121,7 @@ func (p *plan) surveyLog(ctx context.Context, c *conn, log Log) (shape string, _
 		return "", fmt.Errorf("cdc: %s is a view, is temporary or is filtered by a policy, so the log does not have its rows; follow a plain table", table.Name)
 	case len(table.Key) == 0:
 		return "", fmt.Errorf("cdc: %s has no primary key that holds for all its rows, to match the log's changes by; give it one", table.Name)
-	case len(p.key) != len(table.Key) || slices.ContainsFunc(p.key, func(name string) bool { return !hasName(table.Key, name) }):
+	case len(p.key) != len(table.Key) || slices.ContainsFunc(p.key, func(name string) bool { return !fold.Contains(table.Key, name) }):
 		return "", fmt.Errorf("cdc: the log's changes are matched by the primary key (%s); remove key", strings.Join(table.Key, ", "))
 	}
 	mark, err := log.Check(ctx, c.Conn, table)

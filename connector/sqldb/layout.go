@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/internal/cast"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/schema"
@@ -100,7 +101,7 @@ func newLayout(columns []Column, types typing, key []string) (*layout, error) {
 	l := &layout{columns: columns, readAs: make([]schema.Type, len(columns))}
 	read, out := make([]arrow.Field, len(columns)), make([]arrow.Field, len(columns))
 	for i, c := range columns {
-		inKey := hasName(key, c.Name)
+		inKey := fold.Contains(key, c.Name)
 		if inKey {
 			l.key = append(l.key, i)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -62,7 +63,7 @@ func (p *plan) newLayout(columns []Column) (*layout, error) {
 		return nil, err
 	}
 	for i, c := range columns {
-		if want, _ := p.typing().want(c); want == schema.Date && hasName(p.key, c.Name) && hasName(p.base.table.Key, c.Name) {
+		if want, _ := p.typing().want(c); want == schema.Date && fold.Contains(p.key, c.Name) && fold.Contains(p.base.table.Key, c.Name) {
 			l.days = append(l.days, i)
 		}
 	}
@@ -270,6 +271,6 @@ func (p *plan) hasNewColumn() bool {
 	_ = json.Unmarshal([]byte(p.req.State.Get(columnsEntry)), &last) // with none, the table's columns decide
 	return slices.ContainsFunc(p.rows.columns, func(c Column) bool {
 		return p.req.Stored != nil && laketype.Index(p.req.Stored, c.Name) < 0 ||
-			last != nil && !hasName(last, c.Name)
+			last != nil && !fold.Contains(last, c.Name)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -114,7 +115,7 @@ func (p *plan) newRemote(ctx context.Context, c *conn) (*remote, error) {
 // mayLevel reports whether ranges from different moments can be brought level.
 func (p *plan) mayLevel() bool {
 	return p.mayResume() && p.req.Table.LatestBy == "" && len(p.key) == len(p.base.table.Key) &&
-		!slices.ContainsFunc(p.key, func(name string) bool { return !hasName(p.base.table.Key, name) }) &&
+		!slices.ContainsFunc(p.key, func(name string) bool { return !fold.Contains(p.base.table.Key, name) }) &&
 		slices.ContainsFunc(p.progress.cursors, func(w watermark) bool { return w.Value != nil })
 }
 
@@ -184,7 +185,7 @@ func (s *session) Level() *connector.Reading {
 	}
 	columns, fields := p.spell(p.layout, false)
 	for i, c := range p.layout.columns {
-		if !hasName(p.key, c.Name) {
+		if !fold.Contains(p.key, c.Name) {
 			columns[i].Select = func(column string) string {
 				return "CASE WHEN " + test + " THEN " + p.remote.exporter.Spell(c, column) + " END AS " + fields[i].Source
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // resumption is what a later session needs to carry on a full load: the same
@@ -32,7 +33,7 @@ func (p *plan) fingerprint() string {
 		fmt.Fprintf(hash, " %q %s %s", c.Name, c.Type, p.layout.out.Field(i).Type)
 	}
 	for _, name := range slices.Concat(p.base.query.names, p.base.where.names) {
-		v, _ := newParameters(p.req.Variables).lookup(name)
+		v, _ := fold.Lookup(newParameters(p.req.Variables), name)
 		fmt.Fprintf(hash, " %q", v.Text)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))

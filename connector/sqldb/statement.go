@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -26,23 +27,10 @@ func newParameters(variables map[string]string) parameters {
 	return p
 }
 
-// lookup prefers the exact name, and then takes any letter case.
-func (p parameters) lookup(name string) (value, bool) {
-	if v, ok := p[name]; ok {
-		return v, true
-	}
-	for _, known := range slices.Sorted(maps.Keys(p)) {
-		if strings.EqualFold(known, name) {
-			return p[known], true
-		}
-	}
-	return value{}, false
-}
-
 // check fails if t, the SQL under key in the plan, uses an unknown name.
 func (p parameters) check(key string, t template) error {
 	for _, name := range t.names {
-		if _, ok := p.lookup(name); ok {
+		if _, ok := fold.Lookup(p, name); ok {
 			continue
 		}
 		if strings.EqualFold(name, watermarkParameter) {
@@ -91,7 +79,7 @@ func (b *binder) expand(t template) string {
 	for i, text := range t.text {
 		sql.WriteString(text)
 		if i < len(t.names) {
-			v, _ := b.parameters.lookup(t.names[i]) // check has passed
+			v, _ := fold.Lookup(b.parameters, t.names[i]) // check has passed
 			sql.WriteString(b.bind(v, v.Type))
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // Syntax says where a server's SQL is not code, so that a :name there is left
@@ -173,7 +175,7 @@ type template struct {
 }
 
 func (t template) uses(parameter string) bool {
-	return slices.ContainsFunc(t.names, func(name string) bool { return strings.EqualFold(name, parameter) })
+	return fold.Contains(t.names, parameter)
 }
 
 var parameterPattern = regexp.MustCompile(`:[\pL_][\pL\d_]*`)

@@ -7,11 +7,12 @@ import (
 	"github.com/lakelift/lakelift/connector/mysql"
 	"github.com/lakelift/lakelift/connector/postgres"
 	"github.com/lakelift/lakelift/connector/sqldb"
+	"github.com/lakelift/lakelift/internal/dburl"
 )
 
 func TestPasswordsNeedNoEscaping(t *testing.T) {
 	for written, want := range map[string]string{"a@b/c?d#e:f": "a@b/c?d#e:f", "a%40b": "a@b", "100%": "100%", "a+b c": "a+b c"} {
-		u, err := sqldb.ParseURL("mysql://app:"+written+"@127.0.0.1:1/shop?tls=true", "mysql")
+		u, err := dburl.Parse("mysql://app:"+written+"@127.0.0.1:1/shop?tls=true", "mysql")
 		must(t, err)
 		if got, _ := u.User.Password(); got != want || u.Host != "127.0.0.1:1" || u.Path != "/shop" {
 			t.Errorf("%s: got %q at %s%s", written, got, u.Host, u.Path)
@@ -39,7 +40,7 @@ func TestAnAtSignInAParameterNamesNoHost(t *testing.T) {
 		"db://db/shop?password=hunter2&user=me@elsewhere",
 		"db:///shop?user=me@elsewhere",
 	} {
-		if u, err := sqldb.ParseURL(text, "db"); err == nil {
+		if u, err := dburl.Parse(text, "db"); err == nil {
 			t.Errorf("%s has the host %s", text, u.Host)
 		} else {
 			expectError(t, err, "%40")
