@@ -76,7 +76,7 @@ var verdictColumns = arrow.NewSchema([]arrow.Field{
 // file that got the same verdict.
 func (q *inquiry) ask(ctx context.Context, sql string, judge func(f *file, verdict int64, rows *roaring.Bitmap) error) error {
 	var out connector.Output
-	out.Folder, out.Prefix = q.draft.Outbox()
+	out.Folder, out.Prefix = q.draft.Destination()
 	result, err := q.limits.Engine.Run(ctx, connector.Query{SQL: sql, Inputs: q.inputs}, out)
 	if err != nil {
 		return fmt.Errorf("compare rows on the engine: %w", err)

@@ -219,13 +219,13 @@ type Output struct {
 	// kept. Otherwise rows come in any order, which takes less memory.
 	KeepOrder bool
 
-	// Memory is how many bytes the engine may hold before it spills, Threads
-	// how many cores it may use, and SpillFolder where it makes a scratch
+	// Memory is how many bytes the engine may hold before it spills, Workers
+	// how many cores it may use, and TempDir where it makes a scratch
 	// folder for the run. Zero values leave the choice to the engine, and one
 	// that runs on other machines ignores all three.
-	Memory      int64
-	Threads     int
-	SpillFolder string
+	Memory  int64
+	Workers int
+	TempDir string
 }
 
 // Result is what a run wrote.

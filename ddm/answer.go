@@ -51,7 +51,7 @@ func (s *Store) inspect(ctx context.Context, schemaName, sql string) (connector.
 
 // run fills an answer.
 func (s *Store) run(ctx context.Context, q connector.Query, a *Answer) error {
-	out := connector.Output{Folder: a.dir, Prefix: "answer-", KeepOrder: true, Memory: s.options.QueryMemory, SpillFolder: a.dir}
+	out := connector.Output{Folder: a.dir, Prefix: "answer-", KeepOrder: true, Memory: s.options.QueryMemory, TempDir: a.dir}
 	result, err := s.options.Engine.Run(ctx, q, out)
 	*a = *NewAnswer(a.dir, result)
 	return err

@@ -83,7 +83,7 @@ func (w *layerBuild) runEngine(ctx context.Context, levels [][]*formula, rows co
 	if err != nil {
 		return nil, err
 	}
-	out := connector.Output{Prefix: "values-", KeepOrder: true, Threads: w.options.Workers, SpillFolder: dir}
+	out := connector.Output{Prefix: "values-", KeepOrder: true, Workers: w.options.Workers, TempDir: dir}
 	if out.Folder, err = os.MkdirTemp(dir, "answer-"); err != nil {
 		return nil, err
 	}

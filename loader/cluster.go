@@ -76,7 +76,7 @@ func (j *job) runOn(ctx context.Context, engine connector.Engine, run engineRun,
 	}
 	budget := j.plan.Memory
 	err = budget.with(ctx, max(budget.size/2, 2*minEngineMemory), func(granted int64) (err error) {
-		out.Memory, out.Threads = max(granted, minEngineMemory), j.plan.Workers
+		out.Memory, out.Workers = max(granted, minEngineMemory), j.plan.Workers
 		result, err = engine.Run(ctx, q, out)
 		return err
 	})

@@ -128,7 +128,7 @@ func (l *load) identity(d schema.Dataset) string {
 		text = fmt.Sprint(d.Endpoint, d.API.Params, d.API.Records)
 	case o.kind == KindSnapshots:
 		text = string(l.snapshotPeriod())
-	case o.kind == KindAnalyzer:
+	case o.kind == KindAnalyzerTable:
 		text = fmt.Sprintf("%q", o.analysis)
 	case o.mv.Program != nil:
 		text = l.fullScript.digest
@@ -221,7 +221,7 @@ func (l *load) saveDefinition() error {
 	data, err := json.Marshal(l.definition)
 	l.draft.SetState(definitionScope, map[string]string{definitionEntry: string(data)})
 	for _, name := range l.definition.reads {
-		if o := l.job.objects.find(name); !l.object.is(name) && (o == nil || o.kind != KindRemote) {
+		if o := l.job.objects.find(name); !l.object.is(name) && (o == nil || o.kind != KindRemoteTable) {
 			l.draft.SetState(ddm.InputsScope, map[string]string{strings.ToLower(name): "read"})
 		}
 	}

@@ -32,7 +32,7 @@ func (e *extraction) delegate() {
 	if !extracts || e.request.DryRun || e.job.readOnly || e.object.kind != KindTable {
 		return
 	}
-	folder, _ := e.draft.Outbox()
+	folder, _ := e.draft.Destination()
 	switch session, ok := e.session.(connector.Delegator); {
 	case !ok:
 		e.noteOwnRead(errors.New("the engine has no reader for this kind of dataset"))
@@ -149,7 +149,7 @@ func conformFields(fields []connector.Field, to *arrow.Schema) ([]connector.Fiel
 
 func (e *extraction) output() connector.Output {
 	out := connector.Output{FileBytes: e.job.plan.FileSize}
-	out.Folder, out.Prefix = e.draft.Outbox()
+	out.Folder, out.Prefix = e.draft.Destination()
 	return out
 }
 
@@ -241,7 +241,7 @@ func (e *extraction) readLevel(ctx context.Context, reading connector.Reading) (
 // merge deduplicates the load: on the object's cluster if that can, and otherwise here.
 func (l *load) merge(ctx context.Context, merge compaction.Load) (result compaction.Result, err error) {
 	engine, _ := l.cluster().(connector.Deduplicator)
-	if folder, _ := l.draft.Outbox(); l.job.readOnly || !ddm.Reaches(engine, folder) {
+	if folder, _ := l.draft.Destination(); l.job.readOnly || !ddm.Reaches(engine, folder) {
 		engine = nil
 	}
 	err = l.job.withIndex(ctx, func(limits compaction.Limits) (err error) {

@@ -30,7 +30,7 @@ func (l *load) findParents(ctx context.Context, inputs []reference) (parents []s
 		return nil, nil
 	}
 	for _, ref := range inputs {
-		names, err := l.job.builder().Parents(ctx, ref.object, l.object.kind == KindAnalyzer)
+		names, err := l.job.builder().Parents(ctx, ref.object, l.object.kind == KindAnalyzerTable)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func (in *inputs) withFormulas(ctx context.Context, name string, s *storage.Snap
 
 // markFormulas notes what the formulas that the load may use of an input stand on.
 func (l *load) markFormulas(ctx context.Context, in *inputs, name string, s *storage.Snapshot) error {
-	if l.object.kind == KindAnalyzer {
+	if l.object.kind == KindAnalyzerTable {
 		return nil
 	}
 	c, err := in.withFormulas(ctx, name, s)

@@ -85,7 +85,7 @@ func (in *inputs) latest(ctx context.Context, name string) (s *storage.Snapshot,
 }
 
 func (in *inputs) open(ctx context.Context, name string) (*storage.Snapshot, error) {
-	if o := in.job.objects.find(name); o != nil && o.kind == KindRemote {
+	if o := in.job.objects.find(name); o != nil && o.kind == KindRemoteTable {
 		s, err := in.job.openRemote(ctx, o.remote)
 		if err != nil {
 			return nil, fmt.Errorf("remote table %s: %w", o.name, err)

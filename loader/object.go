@@ -16,15 +16,15 @@ type Kind string
 
 // The kinds of object.
 const (
-	KindTable     Kind = "table"
-	KindMV        Kind = "mv"
-	KindSQLTable  Kind = "sql table"
-	KindAnalyzer  Kind = "analyzer table"
-	KindHistory   Kind = "history"
-	KindSnapshots Kind = "snapshots"
-	KindAlias     Kind = "alias"
-	KindView      Kind = "view"
-	KindRemote    Kind = "remote table"
+	KindTable         Kind = "table"
+	KindMV            Kind = "mv"
+	KindSQLTable      Kind = "sql table"
+	KindAnalyzerTable Kind = "analyzer table"
+	KindHistory       Kind = "history"
+	KindSnapshots     Kind = "snapshots"
+	KindAlias         Kind = "alias"
+	KindView          Kind = "view"
+	KindRemoteTable   Kind = "remote table"
 )
 
 // object is anything in a plan that has a name.
@@ -55,7 +55,7 @@ func (o *object) keepsPast() bool { return o.kind == KindHistory || o.kind == Ki
 
 // stored reports whether the object has rows of its own in the lake.
 func (o *object) stored() bool {
-	return o.kind != KindAlias && o.kind != KindView && o.kind != KindRemote
+	return o.kind != KindAlias && o.kind != KindView && o.kind != KindRemoteTable
 }
 
 // owner names the object with which this one is selected and committed.
@@ -99,7 +99,7 @@ func objectsOf(schemas []schema.Schema) objects {
 		for _, t := range s.AnalyzerTables {
 			table := t.Table()
 			table.Datasets = []schema.Dataset{{}}
-			set.addStored(&object{schema: s.Name, kind: KindAnalyzer, table: table, analysis: t.Analysis})
+			set.addStored(&object{schema: s.Name, kind: KindAnalyzerTable, table: table, analysis: t.Analysis})
 		}
 		for _, v := range s.Views {
 			set.add(&object{schema: s.Name, kind: KindView, table: schema.Table{Name: v.Name}, view: v.SQL})
@@ -108,7 +108,7 @@ func objectsOf(schemas []schema.Schema) objects {
 			set.add(&object{schema: s.Name, kind: KindAlias, table: schema.Table{Name: a.Name, Key: a.Key, Joins: a.Joins}, of: qualify(s.Name, a.Of)})
 		}
 		for _, r := range s.RemoteTables {
-			set.add(&object{schema: s.Name, kind: KindRemote, table: schema.Table{Name: r.Name}, remote: r})
+			set.add(&object{schema: s.Name, kind: KindRemoteTable, table: schema.Table{Name: r.Name}, remote: r})
 		}
 	}
 	return set

@@ -87,7 +87,7 @@ func (l *load) findInputs(ctx context.Context) (err error) {
 	case o.keepsPast():
 		l.fullScript.inputs = []reference{l.job.objects.refer(objectName(o.of))}
 		l.incrementalScript = l.fullScript
-	case o.kind == KindAnalyzer:
+	case o.kind == KindAnalyzerTable:
 		l.fullScript.inputs, err = l.analysisInputs(ctx)
 	case o.kind == KindView && l.job.plan.DryRun && l.engine() != nil:
 		l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.view)

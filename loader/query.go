@@ -53,7 +53,7 @@ func (j *job) answer(ctx context.Context, sql, dir string) (connector.Result, er
 	if run.inputs, err = in.resolve(ctx, s.inputs); err != nil {
 		return connector.Result{}, err
 	}
-	return j.runEngine(ctx, j.plan.Engine, run, j.variables(), connector.Output{Folder: dir, Prefix: "answer-", SpillFolder: dir})
+	return j.runEngine(ctx, j.plan.Engine, run, j.variables(), connector.Output{Folder: dir, Prefix: "answer-", TempDir: dir})
 }
 
 // Text spells a value of a batch exactly: dates as in ISO 8601, binary in

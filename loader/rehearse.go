@@ -75,7 +75,7 @@ func (l *load) rehearseMapping(ctx context.Context, shapes map[string]storage.Sh
 
 // rehearse goes as far along the road as it can with columns alone.
 func (l *load) rehearse(ctx context.Context) error {
-	if l.object.kind == KindRemote {
+	if l.object.kind == KindRemoteTable {
 		in := l.job.newInputs(nil)
 		defer in.close()
 		s, err := in.latest(ctx, l.object.name)
@@ -134,11 +134,11 @@ func (l *load) rehearseRows(ctx context.Context) error {
 			err = l.checkPastColumns(kept.Schema)
 		}
 		return err
-	case o.mv.Func != nil || o.mv.Program != nil || o.kind == KindAnalyzer:
+	case o.mv.Func != nil || o.mv.Program != nil || o.kind == KindAnalyzerTable:
 		if l.previous != nil {
 			l.shape = l.previous.Shape // only running it would tell more
 		}
-		if o.kind == KindAnalyzer {
+		if o.kind == KindAnalyzerTable {
 			return l.checkAnalysis(ctx)
 		}
 		return nil

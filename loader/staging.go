@@ -199,7 +199,7 @@ func (l *load) repair(ctx context.Context, draft *storage.Draft) (bool, error) {
 func (l *load) deriveFromStaging(ctx context.Context) error {
 	remote := slices.ContainsFunc(slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs), func(ref reference) bool {
 		o := l.job.objects.find(ref.object)
-		return o != nil && o.kind == KindRemote
+		return o != nil && o.kind == KindRemoteTable
 	})
 	if l.previous != nil {
 		err := l.repairAlone(ctx)

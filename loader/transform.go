@@ -27,7 +27,7 @@ func (l *load) transform(ctx context.Context) error {
 	if err := l.markInputs(ctx, in); err != nil {
 		return err
 	}
-	if l.object.kind == KindAnalyzer {
+	if l.object.kind == KindAnalyzerTable {
 		return l.analyze(ctx, in)
 	}
 	if l.upToDate() {
@@ -112,7 +112,7 @@ func (l *load) upToDate() bool {
 			return false
 		}
 	}
-	return l.object.kind != KindAnalyzer || maps.Equal(l.saved.Formulas, l.definition.Formulas)
+	return l.object.kind != KindAnalyzerTable || maps.Equal(l.saved.Formulas, l.definition.Formulas)
 }
 
 func (l *load) runScript(ctx context.Context, in *inputs) error {
@@ -163,8 +163,8 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 		return nil, nil, err
 	}
 	defer os.RemoveAll(scratch)
-	out := connector.Output{FileBytes: l.job.plan.FileSize, SpillFolder: scratch}
-	out.Folder, out.Prefix = l.draft.Outbox()
+	out := connector.Output{FileBytes: l.job.plan.FileSize, TempDir: scratch}
+	out.Folder, out.Prefix = l.draft.Destination()
 	engine := cmp.Or(run.engine, l.engine())
 	direct := ddm.Reaches(engine, out.Folder)
 	if !direct {
@@ -187,11 +187,11 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 // minEngineMemory is what an engine is allowed however small the budget.
 const minEngineMemory = 128 << 20
 
-// runEngine describes a run's inputs to an engine, and has it do the run. Out must have a SpillFolder.
+// runEngine describes a run's inputs to an engine, and has it do the run. Out must have a TempDir.
 func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engineRun, variables map[string]connector.Value, out connector.Output) (result connector.Result, err error) {
 	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables, Inputs: slices.Clone(run.views)}
 	for _, i := range run.inputs {
-		described, err := i.table().Input(ctx, engine, out.SpillFolder, i.rows...)
+		described, err := i.table().Input(ctx, engine, out.TempDir, i.rows...)
 		if err != nil {
 			return result, err
 		}

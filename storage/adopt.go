@@ -12,14 +12,14 @@ import (
 	"github.com/lakelift/lakelift/internal/parquetio"
 )
 
-// Outbox says where another program, such as an engine, writes Parquet files for
+// Destination says where another program, such as an engine, writes Parquet files for
 // [Draft.Adopt]: the path or URL of a folder, and how their names must start.
 // Each call gives another prefix.
-func (d *Draft) Outbox() (folder, prefix string) {
+func (d *Draft) Destination() (folder, prefix string) {
 	return d.lease.lake.store.Location(d.record.Root + "/" + d.record.loadDir()), d.newName() + "-"
 }
 
-// Adopt takes a file in the [Draft.Outbox] for one that the draft wrote, with no
+// Adopt takes a file in the [Draft.Destination] for one that the draft wrote, with no
 // copy. It must hold lake types only.
 func (d *Draft) Adopt(ctx context.Context, name string, dataset int) (File, error) {
 	return d.adopt(ctx, File{Path: d.record.loadDir() + "/" + name, Dataset: dataset})

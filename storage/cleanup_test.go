@@ -169,7 +169,7 @@ func TestNextDraftClearsAwayAnEnginesScratch(t *testing.T) {
 	s := localSite(t)
 	lake := s.open()
 	l := lease(t, lake, items)
-	_, prefix := must(l.Draft(t.Context(), storage.DraftSpec{Object: items}))(t).Outbox()
+	_, prefix := must(l.Draft(t.Context(), storage.DraftSpec{Object: items}))(t).Destination()
 	s.plant("1/0/"+prefix+"scratch-1/data_0.parquet", 0)
 	l.Release(t.Context())
 	add(t, lake, "a", 1)

@@ -21,7 +21,7 @@ type Rewriting struct {
 	Rows int64
 	Drop *roaring.Bitmap
 
-	// Folder and Prefix are for the new file, as those of [Draft.Outbox] are.
+	// Folder and Prefix are for the new file, as those of [Draft.Destination] are.
 	Folder, Prefix string
 }
 

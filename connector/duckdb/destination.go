@@ -44,7 +44,7 @@ func newDestination(out connector.Output) (_ *destination, err error) {
 	if d.scratch, err = makeScratch(out.Folder, out.Prefix+"scratch-*"); err != nil {
 		return nil, err
 	}
-	if d.spill, err = makeScratch(cmp.Or(out.SpillFolder, os.TempDir()), "lakelift-duckdb-*"); err != nil {
+	if d.spill, err = makeScratch(cmp.Or(out.TempDir, os.TempDir()), "lakelift-duckdb-*"); err != nil {
 		return nil, errors.Join(err, os.Remove(d.scratch))
 	}
 	return d, nil

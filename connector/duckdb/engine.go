@@ -56,7 +56,7 @@ func (*Engine) Run(ctx context.Context, q connector.Query, out connector.Output)
 		return connector.Result{}, err
 	}
 	defer dest.removeScratch()
-	db, err := openDatabase(ctx, limits{memory: out.Memory, threads: out.Threads, spill: dest.spill})
+	db, err := openDatabase(ctx, limits{memory: out.Memory, threads: out.Workers, spill: dest.spill})
 	if err != nil {
 		return connector.Result{}, err
 	}

@@ -321,7 +321,7 @@ func TestHugeScriptsAreRefused(t *testing.T) {
 
 func TestSortsMoreThanFitsInMemory(t *testing.T) {
 	t.Parallel()
-	out := connector.Output{Folder: t.TempDir(), SpillFolder: t.TempDir(), Memory: 64 << 20, Threads: 1}
+	out := connector.Output{Folder: t.TempDir(), TempDir: t.TempDir(), Memory: 64 << 20, Workers: 1}
 	q := connector.Query{SQL: `SELECT max(n) n FROM (SELECT row_number() OVER (ORDER BY hash(range)) + hash(range) % 1 n FROM range(4000000))`}
 	if result, err := duckdb.New().Run(t.Context(), q, out); err != nil || result.Files[0].Rows != 1 {
 		t.Errorf("got %+v, %v", result, err)
@@ -330,7 +330,7 @@ func TestSortsMoreThanFitsInMemory(t *testing.T) {
 	if _, err := duckdb.New().Run(t.Context(), q, out); err == nil || !strings.Contains(err.Error(), "Out of Memory") {
 		t.Errorf("with 1 MiB: got %v", err)
 	}
-	if left, _ := os.ReadDir(out.SpillFolder); len(left) > 0 {
+	if left, _ := os.ReadDir(out.TempDir); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
 }

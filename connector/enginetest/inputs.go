@@ -142,7 +142,7 @@ func takesPathsLiterally(t *testing.T, engine connector.Engine) {
 		}
 		place(Table(t, "s.t", "id int", "666"), "x1")
 		q := queryOf(`SELECT * FROM t`, place(Table(t, "s.t", "id int", "1"), folder))
-		out := connector.Output{Folder: filepath.Join(root, folder, "out"), Prefix: "{i}'-", SpillFolder: filepath.Join(root, folder)}
+		out := connector.Output{Folder: filepath.Join(root, folder, "out"), Prefix: "{i}'-", TempDir: filepath.Join(root, folder)}
 		result, err := engine.Run(t.Context(), q, out)
 		check(t, err)
 		if rows := readRows(t, out, result); len(rows) != 1 || rows[0] != "1" {

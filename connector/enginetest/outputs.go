@@ -99,7 +99,7 @@ func cutsFilesInOrder(t *testing.T, engine connector.Engine) {
 	table, ascending := counting(t, rows), numbers(rows)[1:]
 	table.Files[0].Deleted = roaring.BitmapOf(0)
 	run := func(sql string, keepOrder bool) []string {
-		out := connector.Output{Folder: t.TempDir(), Prefix: "part-", FileBytes: 500_000, KeepOrder: keepOrder, Threads: 4}
+		out := connector.Output{Folder: t.TempDir(), Prefix: "part-", FileBytes: 500_000, KeepOrder: keepOrder, Workers: 4}
 		result, err := engine.Run(t.Context(), queryOf(sql, table), out)
 		check(t, err)
 		if len(result.Files) < 2 {
@@ -136,7 +136,7 @@ func expectFiles(t *testing.T, folder string, want ...string) {
 }
 
 func leavesOnlyItsFiles(t *testing.T, engine connector.Engine) {
-	out := connector.Output{Folder: t.TempDir(), Prefix: "new-", SpillFolder: t.TempDir()}
+	out := connector.Output{Folder: t.TempDir(), Prefix: "new-", TempDir: t.TempDir()}
 	check(t, os.WriteFile(filepath.Join(out.Folder, "earlier"), nil, 0o666))
 
 	result, err := engine.Run(t.Context(), shop(t, `SELECT id FROM orders WHERE id < 0`), out)
@@ -151,17 +151,17 @@ func leavesOnlyItsFiles(t *testing.T, engine connector.Engine) {
 	result, err = engine.Run(t.Context(), shop(t, `SELECT 1 AS one`), out)
 	check(t, err)
 	expectFiles(t, out.Folder, "earlier", result.Files[0].Name)
-	expectFiles(t, out.SpillFolder)
+	expectFiles(t, out.TempDir)
 }
 
 func stopsWhenCancelled(t *testing.T, engine connector.Engine) {
 	endless := queryOf(`SELECT max(a.n * b.n + c.n) AS m FROM t a, t b, t c`, counting(t, 40_000))
-	out := connector.Output{Folder: t.TempDir(), SpillFolder: t.TempDir()}
+	out := connector.Output{Folder: t.TempDir(), TempDir: t.TempDir()}
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	if _, err := engine.Run(ctx, endless, out); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 	expectFiles(t, out.Folder)
-	expectFiles(t, out.SpillFolder)
+	expectFiles(t, out.TempDir)
 }

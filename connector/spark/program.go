@@ -48,7 +48,7 @@ func (e *Engine) RunProgram(ctx context.Context, p schema.Program, inputs []conn
 	if err != nil {
 		return result, err
 	}
-	if err := e.submitProgram(ctx, p, settings, out.SpillFolder); err != nil {
+	if err := e.submitProgram(ctx, p, settings, out.TempDir); err != nil {
 		return result, err
 	}
 	// A program may write any types, in files of any size, so its rows take the road of a script's.
