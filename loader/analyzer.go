@@ -24,7 +24,7 @@ func (l *load) analysisInputs(ctx context.Context) (inputs []reference, err erro
 	}
 	names, err := ddm.AnalysisInputs(definitions, l.object.schema, l.object.analysis)
 	for _, name := range names {
-		inputs = append(inputs, l.job.objects.refer(objectName(name)))
+		inputs = append(inputs, l.job.objects.refer(connector.ParseObjectName(name)))
 	}
 	return inputs, err
 }
@@ -41,7 +41,7 @@ func (l *load) checkAnalysis(ctx context.Context) error {
 		return err
 	}
 	for _, object := range slices.Sorted(maps.Keys(named)) {
-		columns, err := l.columnsOf(ctx, l.job.objects.refer(objectName(object)))
+		columns, err := l.columnsOf(ctx, l.job.objects.refer(connector.ParseObjectName(object)))
 		if errors.Is(err, errUnknownColumns) || errors.Is(err, storage.ErrNotFound) {
 			continue
 		}

@@ -53,7 +53,7 @@ func (l *load) programScript() (script, error) {
 	code, err := os.ReadFile(p.File)
 	s := script{program: p, digest: hash([]string{string(code), p.Class, fmt.Sprintf("%q", l.job.plan.Variables)})}
 	for _, name := range p.Inputs {
-		ref := l.job.objects.refer(objectName(qualify(l.object.schema, name)))
+		ref := l.job.objects.refer(connector.ParseObjectName(qualify(l.object.schema, name)))
 		if o := l.job.objects.find(ref.object); o != nil && o.kind == KindView {
 			err = errors.Join(err, fmt.Errorf("%s is a view, which a program cannot read; make it an MV", o.name))
 		}

@@ -157,17 +157,13 @@ func (l *load) guessedBlindly(y *yield, column string) bool {
 // the values fit is found when they are converted.
 func commonType(a arrow.DataType, inA *yield, b arrow.DataType, inB *yield) (arrow.DataType, bool) {
 	guessedA, guessedB := inA.description.Inferred, inB.description.Inferred
-	if common, ok := widen(a, b, guessedA && guessedB); ok || guessedA == guessedB || !numeric(a) || !numeric(b) {
+	if common, ok := widen(a, b, guessedA && guessedB); ok || guessedA == guessedB || !laketype.Numeric(a) || !laketype.Numeric(b) {
 		return common, ok
 	}
 	if guessedA {
 		return b, true
 	}
 	return a, true
-}
-
-func numeric(dt arrow.DataType) bool {
-	return arrow.IsInteger(dt.ID()) || arrow.IsFloating(dt.ID()) || arrow.IsDecimal(dt.ID())
 }
 
 // columnChanges says how a dataset's columns differ from those of its last load.

@@ -47,21 +47,17 @@ func (l *load) selectGenerated() string {
 	return "SELECT " + strings.Join(list, ", ") + ", " + rowColumn + " FROM " + sqltoken.QuoteName(l.object.table.Name) + order
 }
 
-func withoutColumns(s *arrow.Schema, unwanted func(name string) bool) *arrow.Schema {
-	return arrow.NewSchema(slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return unwanted(f.Name) }), nil)
-}
-
 func isRowColumn(name string) bool { return name == rowColumn }
 
 // describeOwn compiles a query over the object's own rows.
 func (l *load) describeOwn(ctx context.Context, sql string, columns *arrow.Schema) (connector.Shape, error) {
-	own := connector.Input{Name: objectName(l.object.name), Columns: columns, FileColumn: fileColumn, RowColumn: rowColumn}
+	own := connector.Input{Name: connector.ParseObjectName(l.object.name), Columns: columns, FileColumn: fileColumn, RowColumn: rowColumn}
 	return l.engine().Describe(ctx, connector.Query{SQL: sql, Schema: l.object.schema, Inputs: []connector.Input{own}, Variables: l.variables()})
 }
 
 // queryOwn runs a query over some of the draft's files, in their order.
 func (l *load) queryOwn(ctx context.Context, sql string, columns *arrow.Schema, files []storage.File) (schema.Batches, error) {
-	own := input{reference: reference{name: objectName(l.object.name)}, snapshot: l.draft.View(columns), rows: storage.AllRows(files...)}
+	own := input{reference: reference{name: connector.ParseObjectName(l.object.name)}, snapshot: l.draft.View(columns), rows: storage.AllRows(files...)}
 	answer, written, err := l.runQuery(ctx, engineRun{sql: sql, inputs: []input{own}, aligned: true})
 	if err != nil {
 		return nil, err

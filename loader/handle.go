@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -119,7 +120,7 @@ func (j *job) enqueue(ctx context.Context) (_ context.Context, err error) {
 func (j *job) reads(ctx context.Context) (names []string) {
 	for _, l := range j.loads {
 		for _, join := range l.object.table.Joins {
-			names = append(names, j.objects.refer(objectName(join.ParentName(l.object.schema))).object)
+			names = append(names, j.objects.refer(connector.ParseObjectName(join.ParentName(l.object.schema))).object)
 		}
 		for _, input := range slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs) {
 			parents, _ := j.builder().Parents(ctx, input.object, true) // the job meets the same fault

@@ -2,12 +2,9 @@ package loader
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -66,13 +63,6 @@ func (o *object) owner() string {
 	return o.name
 }
 
-// needsEngine counts an incremental script on a cluster too, since the engine finds its inputs' changes.
-func (l *load) needsEngine() bool {
-	o := l.object
-	return o.mv.SQL != "" && l.cluster() == nil || o.mv.IncrementalSQL != "" || len(o.table.Checks.Rows) > 0 || len(generatedColumns(o.table)) > 0 ||
-		len(o.table.Formulas) > 0 || o.table.LoadFilter != "" && o.table.PerformanceOptimized == schema.On
-}
-
 // mapped reports whether the post-load step has anything to build for it.
 func (o *object) mapped() bool {
 	return len(o.table.Formulas)+len(o.table.Joins) > 0 || o.table.LoadFilter != ""
@@ -91,10 +81,10 @@ func objectsOf(schemas []schema.Schema) objects {
 			set.addStored(&object{schema: s.Name, kind: KindTable, table: t})
 		}
 		for _, mv := range s.MVs {
-			set.addStored(view(s.Name, KindMV, mv))
+			set.addStored(derivedObject(s.Name, KindMV, mv))
 		}
 		for _, t := range s.SQLTables {
-			set.addStored(view(s.Name, KindSQLTable, t.MV()))
+			set.addStored(derivedObject(s.Name, KindSQLTable, t.MV()))
 		}
 		for _, t := range s.AnalyzerTables {
 			table := t.Table()
@@ -114,7 +104,7 @@ func objectsOf(schemas []schema.Schema) objects {
 	return set
 }
 
-func view(schemaName string, kind Kind, mv schema.MV) *object {
+func derivedObject(schemaName string, kind Kind, mv schema.MV) *object {
 	table := mv.Table()
 	table.Datasets = []schema.Dataset{{Incremental: mv.IncrementalSQL != ""}}
 	return &object{schema: schemaName, kind: kind, table: table, mv: mv}
@@ -180,68 +170,4 @@ func (s objects) aliasesOf(name string) (aliases []string) {
 		aliases = append(aliases, o.name)
 	}
 	return aliases
-}
-
-// aspect is which of an object's rows a script means.
-type aspect int
-
-const (
-	currentRows aspect = iota
-	changedRows        // orders$changed
-	removedRows        // orders$removed
-	earlierRows        // orders$v12
-)
-
-// reference is an input as a script names it.
-type reference struct {
-	name    connector.ObjectName
-	object  string // that has the rows
-	aspect  aspect
-	version int64 // for earlierRows
-}
-
-var aspectSuffix = regexp.MustCompile(`(?i)^(.+)\$(?:(changed)|(removed)|v(\d{1,18}))$`)
-
-func (s objects) refer(name connector.ObjectName) reference {
-	ref := reference{name: name, object: name.String()}
-	if m := aspectSuffix.FindStringSubmatch(ref.object); m != nil && s.find(ref.object) == nil {
-		switch ref.object = m[1]; {
-		case m[2] != "":
-			ref.aspect = changedRows
-		case m[3] != "":
-			ref.aspect = removedRows
-		default:
-			ref.aspect = earlierRows
-			ref.version, _ = strconv.ParseInt(m[4], 10, 64) // 18 digits fit
-		}
-	}
-	ref.object, _ = s.target(ref.object) // a valid plan has no loop of aliases
-	return ref
-}
-
-// origins returns the objects and aliases whose security filters bear on the rows
-// of a reference. Bad records are rows of their table.
-func (s objects) origins(ref reference) []string {
-	name := ref.object
-	if s.find(name) == nil {
-		name = strings.TrimSuffix(strings.ToLower(name), schema.BadRecordsSuffix)
-	}
-	return append(s.aliasesOf(s.named(ref.name)), name)
-}
-
-// named returns the plan's spelling of the object that a script names.
-func (s objects) named(name connector.ObjectName) string {
-	text := name.String()
-	if m := aspectSuffix.FindStringSubmatch(text); m != nil && s.find(text) == nil {
-		text = m[1]
-	}
-	if o := s.find(text); o != nil {
-		return o.name
-	}
-	return text
-}
-
-func objectName(name string) connector.ObjectName {
-	schemaName, object, _ := strings.Cut(name, ".")
-	return connector.ObjectName{Schema: schemaName, Object: object}
 }

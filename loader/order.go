@@ -3,111 +3,13 @@ package loader
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/sqltoken"
-	"github.com/lakelift/lakelift/schema"
+	"github.com/lakelift/lakelift/internal/fold"
 )
-
-// script is SQL, and what the engine's parser found in it.
-type script struct {
-	sql      string
-	volatile bool
-
-	// program is set in place of sql, and digest stands for its code.
-	program *schema.Program
-	digest  string
-
-	// inputs are those of its views too.
-	inputs []reference
-	views  []connector.Input
-
-	// unseen names the objects that its inputs' formulas must do without.
-	unseen []string
-}
-
-// text returns all the SQL that the script runs.
-func (s script) text() string {
-	queries := []string{s.sql}
-	for _, view := range s.views {
-		queries = append(queries, view.View)
-	}
-	return strings.Join(queries, "\n;")
-}
-
-func (j *job) inspect(ctx context.Context, engine connector.Engine, schemaName, sql string) (script, error) {
-	s := script{sql: sql}
-	if sql == "" {
-		return s, nil
-	}
-	if engine == nil {
-		return s, errNoEngine
-	}
-	err := j.addNeeds(ctx, engine, &s, connector.Query{SQL: sql, Schema: schemaName})
-	return s, err
-}
-
-// addNeeds adds to a script what one of its queries reads.
-func (j *job) addNeeds(ctx context.Context, engine connector.Engine, s *script, q connector.Query) error {
-	needs, err := engine.Inspect(ctx, q)
-	s.volatile = s.volatile || needs.Volatile
-	for _, name := range needs.Objects {
-		same := func(other connector.ObjectName) bool { return strings.EqualFold(other.String(), name.String()) }
-		ref := j.objects.refer(name)
-		switch o := j.objects.find(ref.object); {
-		case slices.ContainsFunc(s.inputs, func(r reference) bool { return same(r.name) }):
-		case slices.ContainsFunc(s.views, func(v connector.Input) bool { return same(v.Name) }):
-		case o == nil || o.kind != KindView:
-			s.inputs = append(s.inputs, ref)
-		case ref.aspect != currentRows:
-			return fmt.Errorf("%s: a view has no versions or changes", name)
-		default:
-			view := connector.Input{Name: name, View: o.view, ViewVariables: j.variables()}
-			if !o.is(name.String()) {
-				view.View = "SELECT * FROM " + sqltoken.QuoteName(o.schema) + "." + sqltoken.QuoteName(o.table.Name)
-			}
-			s.views = append(s.views, view)
-			if err := j.addNeeds(ctx, engine, s, connector.Query{SQL: view.View, Schema: name.Schema}); err != nil {
-				return fmt.Errorf("view %s: %w", o.name, err)
-			}
-		}
-	}
-	return err
-}
-
-// findInputs learns what the object reads.
-func (l *load) findInputs(ctx context.Context) (err error) {
-	o := l.object
-	switch {
-	case o.keepsPast():
-		l.fullScript.inputs = []reference{l.job.objects.refer(objectName(o.of))}
-		l.incrementalScript = l.fullScript
-	case o.kind == KindAnalyzerTable:
-		l.fullScript.inputs, err = l.analysisInputs(ctx)
-	case o.kind == KindView && l.job.plan.DryRun && l.engine() != nil:
-		l.fullScript, err = l.job.inspect(ctx, l.engine(), o.schema, o.view)
-	case o.mv.Program != nil:
-		l.fullScript, err = l.programScript()
-	case o.mv.Func != nil:
-		for _, name := range o.mv.Func.Inputs {
-			l.fullScript.inputs = append(l.fullScript.inputs, l.job.objects.refer(objectName(qualify(o.schema, name))))
-		}
-		l.fullScript.volatile = o.mv.Func.Version == ""
-	default:
-		if l.fullScript, err = l.job.inspect(ctx, l.scriptEngine(), o.schema, o.mv.SQL); err != nil {
-			return fmt.Errorf("sql: %w", err)
-		}
-		if l.incrementalScript, err = l.job.inspect(ctx, l.scriptEngine(), o.schema, o.mv.IncrementalSQL); err != nil {
-			return fmt.Errorf("incremental_sql: %w", err)
-		}
-	}
-	return err
-}
 
 // order sorts the job's loads so that each comes after those it reads.
 func (j *job) order(ctx context.Context) error {
@@ -165,28 +67,6 @@ func (l *load) likelyInputs(ctx context.Context) []reference {
 	}
 	return slices.Concat(l.fullScript.inputs, l.incrementalScript.inputs)
 }
-
-func (j *job) checkEngine(ctx context.Context) error {
-	var needy []string
-	for _, l := range j.loads {
-		if l.needsEngine() {
-			needy = append(needy, l.object.name)
-		}
-	}
-	if len(needy) == 0 {
-		return nil
-	}
-	err := errNoEngine
-	if j.plan.Engine != nil {
-		_, err = j.plan.Engine.Inspect(ctx, connector.Query{SQL: "SELECT 1"})
-	}
-	if err == nil || ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return planError(fmt.Errorf("SQL is needed for %s: %w", strings.Join(needy, ", "), err))
-}
-
-var errNoEngine = errors.New("the plan has no Engine; set it to duckdb.New(), from package connector/duckdb")
 
 // unit is an object and the tables of its past, which are committed together.
 type unit = []*load
@@ -254,7 +134,7 @@ func (s *sorter) visit(name string) *visit {
 // close adds the units of a cycle, or a single one. Each waits for those before
 // it in the alphabet, and reads the last version of the others.
 func (s *sorter) close(names []string) {
-	slices.SortFunc(names, func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) })
+	slices.SortFunc(names, fold.Compare)
 	for i, name := range names {
 		s.visits[name].open = false
 		first := s.members[name][0]

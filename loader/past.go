@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -153,55 +152,4 @@ func (l *load) pastSource(columns *arrow.Schema, replaces bool, volatile ...stri
 	return &goSource{describe: func(context.Context) (connector.Description, error) {
 		return connector.Description{Schema: columns, Inferred: true, Replaces: replaces, Volatile: volatile}, nil
 	}}
-}
-
-func withFields(s *arrow.Schema, more ...arrow.Field) *arrow.Schema {
-	return arrow.NewSchema(append(s.Fields(), more...), nil)
-}
-
-func send(out connector.Sink, op connector.Op, batches schema.Batches) error {
-	for rows, err := range batches {
-		if err == nil {
-			err = out.Write(connector.Batch{Rows: rows, Op: op})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// stamped sets a column of every row to one moment.
-func stamped(batches schema.Batches, column string, t time.Time) schema.Batches {
-	return mapBatches(batches, func(rows arrow.Record) (arrow.Record, error) {
-		at := laketype.Index(rows.Schema(), column)
-		columns := slices.Clone(rows.Columns())
-		columns[at] = repeated(columns[at].DataType(), t, int(rows.NumRows()))
-		return array.NewRecord(rows.Schema(), columns, rows.NumRows()), nil
-	})
-}
-
-func repeated(dt arrow.DataType, t time.Time, n int) arrow.Array {
-	column := batch.NewColumn(dt)
-	for range n {
-		if dt.ID() == arrow.DATE32 {
-			column.AppendInt32(int32(arrow.Date32FromTime(t)))
-		} else {
-			column.AppendInt64(t.UnixMicro())
-		}
-	}
-	return column.Array()
-}
-
-func mapBatches(batches schema.Batches, change func(arrow.Record) (arrow.Record, error)) schema.Batches {
-	return func(yield func(arrow.Record, error) bool) {
-		for rows, err := range batches {
-			if err == nil {
-				rows, err = change(rows)
-			}
-			if !yield(rows, err) || err != nil {
-				return
-			}
-		}
-	}
 }

@@ -157,21 +157,3 @@ const (
 	Commit         Phase = "load"           // committing and publishing
 	PostLoad       Phase = "post-load"      // computing formulas and join maps
 )
-
-// Event says how an object is getting on. One comes as it enters each phase,
-// some ten a second while rows arrive, and one with its Status when it is
-// committed or given up. An object with a [PostLoad] phase gets another after that.
-type Event struct {
-	Job    string
-	Object string
-	Phase  Phase
-
-	// Rows counts the rows read so far. Chunks of TotalChunks are done; the
-	// total is zero until it is known.
-	Rows                int64
-	Chunks, TotalChunks int
-
-	// Status is empty while the object is in a phase, and Err is that of the report.
-	Status Status
-	Err    error
-}

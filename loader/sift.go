@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -17,6 +16,7 @@ import (
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/keyset"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
@@ -243,7 +243,7 @@ func findKeys(ctx context.Context, table fileOpener, file storage.File, sets ...
 	}
 	columns := (&sieve{sets: sets}).columns()
 	want := withoutColumns(r.Schema(), func(name string) bool {
-		return !slices.ContainsFunc(columns, func(column string) bool { return strings.EqualFold(column, name) })
+		return !fold.Contains(columns, name)
 	})
 	found, first := roaring.New(), 0
 	if err := r.Close(); err != nil || want.NumFields() == 0 {

@@ -81,18 +81,3 @@ func (g Graph) node(name string) *Node {
 	}
 	return nil
 }
-
-// Mermaid draws the graph's columns as a flowchart or, if it has none, its objects.
-func (g Graph) Mermaid() string {
-	var objects, columns []string
-	for _, n := range g.Objects {
-		objects = append(objects, n.Name)
-		for _, c := range n.Columns {
-			columns = append(columns, n.Name+"."+c.Name)
-		}
-	}
-	if len(columns) > 0 {
-		return Mermaid(g.ColumnEdges(), columns...)
-	}
-	return Mermaid(g.Edges(), objects...)
-}

@@ -1,22 +1,16 @@
 package loader
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/apache/arrow/go/v15/arrow"
-
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/ddm"
-	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -138,88 +132,10 @@ func (l *load) runScript(ctx context.Context, in *inputs) error {
 	return nil
 }
 
-// engineRun is SQL, and the rows to run it on.
-type engineRun struct {
-	// engine is nil for the embedded one, and program is set in place of sql.
-	engine  connector.Engine
-	program *schema.Program
-
-	sql    string
-	schema string
-	inputs []input
-	views  []connector.Input
-
-	// aligned keeps the order of the one input, and gives it the columns
-	// fileColumn and rowColumn.
-	aligned bool
-}
-
 const fileColumn, rowColumn = "lakelift_file", "lakelift_row"
-
-// runQuery has the engine write a query's rows as files of the draft.
-func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, files []storage.File, err error) {
-	scratch, err := os.MkdirTemp(l.job.tempDir, "engine-")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer os.RemoveAll(scratch)
-	out := connector.Output{FileBytes: l.job.plan.FileSize, TempDir: scratch}
-	out.Folder, out.Prefix = l.draft.Destination()
-	engine := cmp.Or(run.engine, l.engine())
-	direct := ddm.Reaches(engine, out.Folder)
-	if !direct {
-		out.Folder = scratch
-	}
-	run.schema = l.object.schema
-	result, err := l.job.runEngine(ctx, engine, run, l.variables(), out)
-	for _, written := range result.Files {
-		var file storage.File
-		if id := l.definition.Datasets[0].ID; err == nil && direct {
-			file, err = l.draft.Adopt(ctx, written.Name, id)
-		} else if err == nil {
-			file, err = l.draft.Import(ctx, filepath.Join(scratch, written.Name), id)
-		}
-		files = append(files, file)
-	}
-	return result.Columns, files, err
-}
 
 // minEngineMemory is what an engine is allowed however small the budget.
 const minEngineMemory = 128 << 20
-
-// runEngine describes a run's inputs to an engine, and has it do the run. Out must have a TempDir.
-func (j *job) runEngine(ctx context.Context, engine connector.Engine, run engineRun, variables map[string]connector.Value, out connector.Output) (result connector.Result, err error) {
-	q := connector.Query{SQL: run.sql, Schema: run.schema, Variables: variables, Inputs: slices.Clone(run.views)}
-	for _, i := range run.inputs {
-		described, err := i.table().Input(ctx, engine, out.TempDir, i.rows...)
-		if err != nil {
-			return result, err
-		}
-		if described.Name = i.name; run.aligned {
-			described.FileColumn, described.RowColumn = fileColumn, rowColumn
-		}
-		q.Inputs = append(q.Inputs, described)
-	}
-	return j.runOn(ctx, engine, run, q, out)
-}
-
-func (j *job) variables() map[string]connector.Value {
-	values := map[string]connector.Value{}
-	for name, text := range j.plan.Variables {
-		values[name] = connector.Value{Text: text}
-	}
-	return values
-}
-
-// variables adds :last_load, which is when the object's last load began.
-func (l *load) variables() map[string]connector.Value {
-	values := l.job.variables()
-	maps.DeleteFunc(values, func(name string, _ connector.Value) bool { return strings.EqualFold(name, "last_load") })
-	if values["last_load"] = (connector.Value{Type: schema.Timestamp, Null: true}); !l.full {
-		values["last_load"] = connector.TimeValue(l.saved.Loaded)
-	}
-	return values
-}
 
 // now returns the moment that the load stands for: later than the one before,
 // even if the clock has been set back.
