@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/util"
 
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -142,7 +143,7 @@ func (c *compaction) fill(ctx context.Context, f *file, gaps []*gap) error {
 	if len(l.gaps) == 0 {
 		return nil
 	}
-	own := c.project(slices.DeleteFunc(fieldNames(c.schema), func(name string) bool { return !f.holds(name) }))
+	own := c.project(slices.DeleteFunc(laketype.Names(c.schema), func(name string) bool { return !f.holds(name) }))
 	fields := own.Fields()
 	for _, g := range l.gaps {
 		fields = append(fields, c.project(g.columns).Fields()...)
@@ -202,13 +203,6 @@ func (l *legacy) extend(rec arrow.Record, whole *arrow.Schema, first int) arrow.
 		}
 	}
 	return array.NewRecord(whole, columns, rec.NumRows())
-}
-
-func fieldNames(s *arrow.Schema) (names []string) {
-	for _, field := range s.Fields() {
-		names = append(names, field.Name)
-	}
-	return names
 }
 
 // gather reads the columns of the donors' rows, each file once and in order.

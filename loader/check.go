@@ -145,7 +145,7 @@ func (l *load) explain(ctx context.Context, v violation, files []storage.File) (
 			return "", err
 		}
 		for row := range min(int(rec.NumRows()), maxViolationSamples-len(samples)) {
-			samples = append(samples, "("+describeRow(rec, fieldNames(named), row)+")")
+			samples = append(samples, "("+describeRow(rec, laketype.Names(named), row)+")")
 		}
 		if len(samples) == maxViolationSamples {
 			break

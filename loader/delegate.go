@@ -92,7 +92,7 @@ func (e *extraction) readOnEngine(ctx context.Context, t task, position int64) (
 			return h, err
 		}
 		role := engineRoles[readings[0].Op]
-		position = h.addFiles(files, role, position, slices.DeleteFunc(fieldNames(e.yield.columns), extracted.Columns.HasField))
+		position = h.addFiles(files, role, position, slices.DeleteFunc(laketype.Names(e.yield.columns), extracted.Columns.HasField))
 		for name, n := range extracted.Counts {
 			h.count(name, n)
 		}
@@ -231,7 +231,7 @@ func (e *extraction) readLevel(ctx context.Context, reading connector.Reading) (
 		}
 		return e.adopt(ctx, result)
 	}
-	if changed, err = pick(fieldNames(e.yield.columns), sqltoken.QuoteName(flag.Name)); err != nil {
+	if changed, err = pick(laketype.Names(e.yield.columns), sqltoken.QuoteName(flag.Name)); err != nil {
 		return nil, nil, err
 	}
 	keys, err = pick(e.object.table.KeyFor(e.description.Key), "true")

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -64,7 +65,7 @@ func (l *load) comparedColumns(ctx context.Context, s *storage.Snapshot) ([]stri
 		volatile = append(volatile, d.Volatile...)
 	}
 	volatile = foldedSet(volatile)
-	return slices.DeleteFunc(fieldNames(s.Schema()), func(name string) bool { return slices.Contains(volatile, strings.ToLower(name)) }), nil
+	return slices.DeleteFunc(laketype.Names(s.Schema()), func(name string) bool { return slices.Contains(volatile, strings.ToLower(name)) }), nil
 }
 
 // selectUnmatched returns the query of the places of the rows that have no twin

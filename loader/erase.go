@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakelift/lakelift/ddm"
 	"github.com/lakelift/lakelift/internal/keyset"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -120,7 +121,7 @@ func newEraser(ctx context.Context, plan LoadPlan, what Erasure) (_ *eraser, err
 	if e.keys, err = what.parse(latest.Shape); err != nil {
 		return nil, planError(fmt.Errorf("%s: %w", latest.Object, err))
 	}
-	e.object, e.set = latest.Object, keyset.New([]byte(rand.Text()), fieldNames(e.keys.Schema()))
+	e.object, e.set = latest.Object, keyset.New([]byte(rand.Text()), laketype.Names(e.keys.Schema()))
 	e.set.Add(e.keys)
 	if l := e.loadOf(name); l != nil && (slices.ContainsFunc(e.set.Columns, l.derivesPartition) || slices.ContainsFunc(e.set.Columns, l.marksWith)) {
 		return nil, planError(fmt.Errorf("%s: a column that partition_by or mark_deleted adds cannot pick the rows", e.object))

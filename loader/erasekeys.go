@@ -31,7 +31,7 @@ func (e Erasure) parse(shape storage.Shape) (arrow.Record, error) {
 	keys := batch.NewBuilder(columns)
 	for n, key := range e.Keys {
 		if len(key) != columns.NumFields() {
-			return nil, fmt.Errorf("key %d has %d values; give one for each of %s", n+1, len(key), tuple(fieldNames(columns)))
+			return nil, fmt.Errorf("key %d has %d values; give one for each of %s", n+1, len(key), tuple(laketype.Names(columns)))
 		}
 		for i, text := range key {
 			if field := columns.Field(i); appendKeyValue(keys.Column(i), field.Type, text) != nil {

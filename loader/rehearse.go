@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -249,7 +250,7 @@ func (l *load) noteLineage(shape connector.Shape) {
 // copiedFrom returns the lineage of columns that are another object's.
 func copiedFrom(object string, columns *arrow.Schema) map[string][]string {
 	lineage := map[string][]string{}
-	for _, name := range fieldNames(columns) {
+	for _, name := range laketype.Names(columns) {
 		lineage[strings.ToLower(name)] = []string{object + "." + name}
 	}
 	return lineage

@@ -115,9 +115,9 @@ func (l *load) checkScriptColumns(yielded *arrow.Schema) error {
 	if l.full || l.object.mv.IncrementalSQL == "" {
 		return nil
 	}
-	for _, name := range fieldNames(withoutColumns(l.previous.Shape.Schema, l.derived)) {
+	for _, name := range laketype.Names(withoutColumns(l.previous.Shape.Schema, l.derived)) {
 		if laketype.Index(yielded, name) < 0 {
-			return l.needsFullLoad(fmt.Errorf("incremental_sql must yield all of the MV's columns, but has no %q among %s", name, tuple(fieldNames(yielded))))
+			return l.needsFullLoad(fmt.Errorf("incremental_sql must yield all of the MV's columns, but has no %q among %s", name, tuple(laketype.Names(yielded))))
 		}
 	}
 	return nil

@@ -167,7 +167,7 @@ func (s *sink) closeStream(st *stream) error {
 	s.load.sieve.passed(files)
 	var absent []string
 	if st.role == compaction.Rows {
-		absent = slices.DeleteFunc(fieldNames(s.yield.columns), st.columns.HasField)
+		absent = slices.DeleteFunc(laketype.Names(s.yield.columns), st.columns.HasField)
 	}
 	var first int64
 	for _, file := range files {

@@ -126,7 +126,7 @@ func (l *load) checkColumn(y *yield, setting, name string) error {
 }
 
 func noColumn(setting, name string, columns *arrow.Schema) error {
-	return fmt.Errorf("%s: there is no column %q; the columns are %s", setting, name, strings.Join(fieldNames(columns), ", "))
+	return fmt.Errorf("%s: there is no column %q; the columns are %s", setting, name, strings.Join(laketype.Names(columns), ", "))
 }
 
 // rowParts returns the parts that bring rows, of all the yields.
@@ -162,7 +162,7 @@ func (l *load) merging(y *yield) compaction.Dataset {
 	}
 	if y.columns != nil {
 		volatile := l.columns(y.description.Volatile)
-		d.Content = slices.DeleteFunc(l.columns(fieldNames(y.columns)), func(name string) bool { return slices.Contains(volatile, name) })
+		d.Content = slices.DeleteFunc(l.columns(laketype.Names(y.columns)), func(name string) bool { return slices.Contains(volatile, name) })
 	}
 	return d
 }
@@ -173,7 +173,7 @@ func (l *load) remember(y *yield) {
 	if y.columns == nil {
 		return
 	}
-	y.definition.Columns, y.definition.Volatile = l.columns(fieldNames(y.columns)), y.description.Volatile
+	y.definition.Columns, y.definition.Volatile = l.columns(laketype.Names(y.columns)), y.description.Volatile
 	if !l.draft.Changed() {
 		return // its files are deleted, and the last read still holds all that it has
 	}
@@ -216,12 +216,4 @@ func (l *load) columns(names []string) (spelt []string) {
 		}
 	}
 	return spelt
-}
-
-func fieldNames(s *arrow.Schema) []string {
-	names := make([]string, s.NumFields())
-	for i := range names {
-		names[i] = s.Field(i).Name
-	}
-	return names
 }

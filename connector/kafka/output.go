@@ -14,6 +14,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/fileformat"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -99,7 +100,7 @@ func (o *output) shape(kind tag) shape {
 	}
 	var fields []arrow.Field
 	for i, f := range o.columns.fields {
-		if slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, f.Name) }) == kind.Delete {
+		if fold.Contains(named, f.Name) == kind.Delete {
 			fields, s.places = append(fields, o.columns.schema.Field(i)), append(s.places, i)
 		}
 	}
