@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -28,10 +29,10 @@ func (s *Snapshot) Analyze(ctx context.Context, a schema.Analysis) (arrow.Record
 // Tables is a set whose tables a load has open. They need not be committed.
 type Tables struct {
 	Set      *storage.DDMSet
-	Manifest *Manifest
+	Manifest *mapping.Manifest
 
 	// Open returns the version of an entry that is no alias. It stays the caller's to close.
-	Open func(context.Context, *Entry) (*storage.Snapshot, error)
+	Open func(context.Context, *mapping.Entry) (*storage.Snapshot, error)
 
 	// TempDir holds memory images for the length of a call. By default it is the system's.
 	TempDir string
@@ -45,7 +46,7 @@ func Analyze(ctx context.Context, tables Tables, schemaName string, a schema.Ana
 		return nil, err
 	}
 	g := &generation{
-		store: &Store{plan: &Manifest{}}, set: tables.Set, manifest: tables.Manifest, open: tables.Open,
+		store: &Store{plan: &mapping.Manifest{}}, set: tables.Set, manifest: tables.Manifest, open: tables.Open,
 		images: imageCache{folder: scratch},
 	}
 	s := &Snapshot{gen: g, unfiltered: true, images: imageCache{folder: scratch}}

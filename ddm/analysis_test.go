@@ -187,13 +187,3 @@ func TestAnalyzerTableFollowsAnAliasOfAnotherPlan(t *testing.T) {
 	loadertest.Run(t, reports)
 	loadertest.Expect(t, m.lake, "reports.sold", "total", "33.00")
 }
-
-func TestADryRunNamesAnAnalyzerTablesUnknownColumn(t *testing.T) {
-	s := newOrderSite(t, "twice: amount * 2")
-	measures := []schema.Measure{{Column: "orders.twice"}, {Column: "orders.*", Aggregate: schema.Count}}
-	s.Schemas[0].AnalyzerTables = []schema.AnalyzerTable{{Name: "revenue", Analysis: schema.Analysis{Dimensions: groupedBy("customers.region"), Measures: measures}}}
-	s.DryRun = true
-	s.load()
-	measures[0].Column = "orders.amonut"
-	s.fails(`sales.orders has no column "amonut"`)
-}

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/parquetio"
+	"github.com/lakelift/lakelift/ddm/internal/tempfile"
 )
 
 var errStoreWithoutEngine = errors.New("SQL needs an engine; set StoreOptions.Engine")
@@ -58,45 +58,7 @@ func (s *Store) run(ctx context.Context, q connector.Query, a *Answer) error {
 }
 
 // Batches yields the rows, in order. A batch is valid until the next one.
-func (a *Answer) Batches() iter.Seq2[arrow.Record, error] { return readAnswer(a.paths, a.Columns) }
-
-func readAnswer(paths []string, columns *arrow.Schema) iter.Seq2[arrow.Record, error] {
-	return func(yield func(arrow.Record, error) bool) {
-		for _, name := range paths {
-			if more, err := readLocal(name, columns, yield); !more {
-				if err != nil {
-					yield(nil, err)
-				}
-				return
-			}
-		}
-	}
-}
-
-// readLocal yields the rows of a Parquet file, and reports whether more are wanted.
-func readLocal(name string, columns *arrow.Schema, yield func(arrow.Record, error) bool) (bool, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return false, err
-	}
-	parquet, err := parquetio.Open(file, info.Size())
-	if err != nil {
-		return false, err
-	}
-	for _, group := range parquet.RowGroups() {
-		for rows, err := range parquet.Read(group.Index, columns) {
-			if err != nil || !yield(rows, nil) {
-				return false, err
-			}
-		}
-	}
-	return true, nil
-}
+func (a *Answer) Batches() iter.Seq2[arrow.Record, error] { return tempfile.Read(a.paths, a.Columns) }
 
 // Close removes the rows.
 func (a *Answer) Close() error { return os.RemoveAll(a.dir) }

@@ -1,14 +1,21 @@
-// Package ddm is Direct Data Mapping: it works out, once for each load, what
-// queries would otherwise work out each time, and serves the lake from memory.
+// Package ddm is Direct Data Mapping: it serves the lake from memory, with what
+// queries would otherwise work out each time worked out once for each load.
 //
-// After a load has committed, a [Builder] computes formula columns and load
-// filters, and for each join a map from child row to parent row. It publishes
-// them as one set, together with the table versions that they belong to. A
-// [Manifest] describes the set.
+// A load publishes its table versions, formula columns, load filters and join
+// maps as one set; package mapping builds those. A [Store] follows the sets, and
+// its [Snapshot] is one of them as one [Caller] may see it:
 //
-// A [Store] follows those sets. Its [Snapshot] is one of them as one [Caller]
-// may see it: a [Table] looks rows up by key, follows joins and scans,
-// [Snapshot.Analyze] groups and aggregates across joins, and [Snapshot.Query]
-// runs SQL. Security filters hold in all of them alike. Package pgwire offers
-// a store to PostgreSQL clients.
+//	store, err := ddm.OpenStore(ctx, lake, ddm.StoreOptions{Schemas: plan.Schemas, Engine: plan.Engine})
+//	snapshot, err := store.Snapshot(ctx, &ddm.Caller{Name: "eve"})
+//	orders, err := snapshot.Table(ctx, "sales.orders")
+//	order, err := orders.Lookup(ctx, 11)
+//	name, err := order.Value(ctx, "customer.name")
+//
+// A [Table] looks rows up by key, follows joins and scans, [Snapshot.Analyze]
+// groups and aggregates across joins, and [Snapshot.Query] runs SQL. Security
+// filters hold in all of them alike. Package pgwire offers a store to PostgreSQL
+// clients.
+//
+// [Analyze], [AnalysisInputs], [AnalysisColumns], [NewAnswer] and [SweepImages]
+// are for the loader.
 package ddm

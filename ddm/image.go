@@ -1,7 +1,6 @@
 package ddm
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -19,7 +18,9 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/mapped"
+	"github.com/lakelift/lakelift/storage"
 )
 
 const (
@@ -43,7 +44,7 @@ func imageKey(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func layerFiles(l *Layer) string {
+func layerFiles(l *mapping.Layer) string {
 	if l == nil {
 		return ""
 	}
@@ -51,18 +52,18 @@ func layerFiles(l *Layer) string {
 }
 
 // rowsSource is the source of the images of a table's own columns.
-func rowsSource(table *Entry) string {
+func rowsSource(table *mapping.Entry) string {
 	return imageKey(table.Name, fmt.Sprint(table.Version), table.Job, layerFiles(table.Filter))
 }
 
-func formulaSource(table *Entry) string {
+func formulaSource(table *mapping.Entry) string {
 	if len(table.Layers) == 0 {
 		return rowsSource(table)
 	}
 	return imageKey(rowsSource(table), layerFiles(&table.Layers[len(table.Layers)-1]))
 }
 
-func joinSource(child, parent *Entry, join JoinMap) string {
+func joinSource(child, parent *mapping.Entry, join mapping.JoinMap) string {
 	return imageKey(rowsSource(child), rowsSource(parent), join.File)
 }
 
@@ -162,15 +163,38 @@ func unwantedImage(file fs.DirEntry, live map[string]bool) bool {
 	return err == nil && unfinishedFile.MatchString(file.Name()) && time.Since(info.ModTime()) > abandonedAfter
 }
 
-// sweepImages deletes a dropped table's images from a local lake, where they would
-// otherwise outlast its rows until a store is opened. That store also makes up for
-// a failure here.
-func (p *publication) sweepImages(ctx context.Context) {
-	if !slices.ContainsFunc(p.old.Entries, func(e Entry) bool { return !p.stillThere(e) }) {
-		return
-	}
-	if set, err := p.pin(ctx, false); err == nil && filepath.IsAbs(set.Location(imageFolder)) {
-		g := &generation{store: &Store{plan: &Manifest{}}, manifest: &p.next, images: imageCache{folder: set.Location(imageFolder)}}
+// SweepImages deletes from a local lake the memory images that a manifest has no
+// use for. Those of a dropped table would otherwise outlast its rows until a store
+// is opened, which also makes up for a failure here.
+func SweepImages(set *storage.DDMSet, manifest *mapping.Manifest) {
+	if folder := set.Location(imageFolder); filepath.IsAbs(folder) {
+		g := &generation{store: &Store{plan: &mapping.Manifest{}}, manifest: manifest, images: imageCache{folder: folder}}
 		_ = g.images.sweep(g.liveImages())
 	}
+}
+
+// sweep deletes the images that the generation has no use for.
+func (g *generation) sweep() {
+	if err := g.images.sweep(g.liveImages()); err != nil {
+		g.store.options.Logger.Warn("old memory images not deleted", "error", err)
+	}
+}
+
+// liveImages returns the sources of the images that the generation may use.
+func (g *generation) liveImages() map[string]bool {
+	live := map[string]bool{}
+	for i := range g.manifest.Entries {
+		e := &g.manifest.Entries[i]
+		if g.tableOf(e) == nil || !g.optimized(e) {
+			continue
+		}
+		live[rowsSource(g.tableOf(e))], live[formulaSource(g.tableOf(e))] = true, true
+		for _, join := range slices.Concat(e.Joins, e.Lookups) {
+			live[imageKey(join.File)] = true
+			if parent, err := g.entry(join.Parent); err == nil {
+				live[joinSource(g.tableOf(e), g.tableOf(parent), join)] = true
+			}
+		}
+	}
+	return live
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -15,20 +17,20 @@ type joinGraph map[string][]joinEdge
 
 type joinEdge struct{ child, name, parent string }
 
-func graphOfDefinitions(definitions []Definition) joinGraph {
+func graphOfDefinitions(definitions []mapping.Definition) joinGraph {
 	g := joinGraph{}
 	for _, d := range definitions {
 		if d.View == "" {
 			g[strings.ToLower(d.Name)] = nil
 		}
 		for _, j := range d.Joins {
-			g.connect(d.Name, j.Name, j.ParentName(splitObjectName(d.Name).Schema))
+			g.connect(d.Name, j.Name, j.ParentName(connector.ParseObjectName(d.Name).Schema))
 		}
 	}
 	return g
 }
 
-func graphOfEntries(entries []Entry) joinGraph {
+func graphOfEntries(entries []mapping.Entry) joinGraph {
 	g := joinGraph{}
 	for _, e := range entries {
 		g[strings.ToLower(e.Name)] = nil
@@ -254,7 +256,7 @@ func (p *analysisPlan) walkTo(g joinGraph, schemaName string, objects []string) 
 
 // AnalysisInputs returns, in lower case, the objects and aliases that an Analyzer
 // table of a schema reads, those that its paths only pass through included.
-func AnalysisInputs(definitions []Definition, schemaName string, a schema.Analysis) ([]string, error) {
+func AnalysisInputs(definitions []mapping.Definition, schemaName string, a schema.Analysis) ([]string, error) {
 	p, err := graphOfDefinitions(definitions).plan(schemaName, a)
 	if err != nil {
 		return nil, err
@@ -269,7 +271,7 @@ func AnalysisInputs(definitions []Definition, schemaName string, a schema.Analys
 
 // AnalysisColumns returns the columns that an Analyzer table of a schema names, by
 // their object or alias in lower case.
-func AnalysisColumns(definitions []Definition, schemaName string, a schema.Analysis) (map[string][]string, error) {
+func AnalysisColumns(definitions []mapping.Definition, schemaName string, a schema.Analysis) (map[string][]string, error) {
 	p := &analysisPlan{Analysis: a}
 	if err := p.findColumns(graphOfDefinitions(definitions), schemaName); err != nil {
 		return nil, err

@@ -13,6 +13,9 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/internal/formulafile"
+	"github.com/lakelift/lakelift/ddm/internal/tempfile"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/parquetio"
@@ -56,7 +59,7 @@ func (s *Snapshot) Query(ctx context.Context, q Query) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	prepared, err := s.prepare(ctx, q, answer.dir, func(ctx context.Context, e *Entry) (connector.Input, error) {
+	prepared, err := s.prepare(ctx, q, answer.dir, func(ctx context.Context, e *mapping.Entry) (connector.Input, error) {
 		return s.visibleInput(ctx, e, answer.dir)
 	})
 	if err == nil {
@@ -70,7 +73,7 @@ func (s *Snapshot) Query(ctx context.Context, q Query) (*Answer, error) {
 
 // Describe returns the columns that a query would yield, and reads no row.
 func (s *Snapshot) Describe(ctx context.Context, q Query) (*arrow.Schema, error) {
-	prepared, err := s.prepare(ctx, q, "", func(ctx context.Context, e *Entry) (connector.Input, error) {
+	prepared, err := s.prepare(ctx, q, "", func(ctx context.Context, e *mapping.Entry) (connector.Input, error) {
 		if _, err := s.gen.servedEntry(e.Name); err != nil {
 			return connector.Input{}, err
 		}
@@ -115,7 +118,7 @@ func (s *Snapshot) prepare(ctx context.Context, q Query, dir string, rows inputR
 }
 
 // inputRows describes the rows of an entry to the engine, but for their name.
-type inputRows func(context.Context, *Entry) (connector.Input, error)
+type inputRows func(context.Context, *mapping.Entry) (connector.Input, error)
 
 // queryInputs collects what a query reads, also by way of views.
 type queryInputs struct {
@@ -210,7 +213,7 @@ func (in *queryInputs) addTable(ctx context.Context, q Query, name connector.Obj
 }
 
 func stageParquet(dir string, columns *arrow.Schema, write func(*parquetio.Writer) error) (string, error) {
-	return stageCopy(dir, func(f io.Writer) error {
+	return tempfile.Write(dir, func(f io.Writer) error {
 		w, err := parquetio.NewWriter(f, columns)
 		if err != nil {
 			return err
@@ -222,7 +225,7 @@ func stageParquet(dir string, columns *arrow.Schema, write func(*parquetio.Write
 }
 
 // visibleInput describes what the caller may see of an entry.
-func (s *Snapshot) visibleInput(ctx context.Context, e *Entry, dir string) (input connector.Input, err error) {
+func (s *Snapshot) visibleInput(ctx context.Context, e *mapping.Entry, dir string) (input connector.Input, err error) {
 	seen, err := s.sight(ctx, e)
 	if err != nil {
 		return input, err
@@ -237,8 +240,8 @@ func (s *Snapshot) visibleInput(ctx context.Context, e *Entry, dir string) (inpu
 	var first int64
 	for i, file := range v.Snapshot.Files {
 		if seen.blanksWithin(first, first+file.Rows) {
-			input.Files[i].FormulaFile, err = stageCopy(dir, func(out io.Writer) error {
-				return writeFormulas(ctx, out, v.Snapshot, file, v.Formulas, func(w *formulaWriter) error {
+			input.Files[i].FormulaFile, err = tempfile.Write(dir, func(out io.Writer) error {
+				return formulafile.Write(ctx, out, v.Snapshot, file, v.Formulas, func(w *formulafile.Writer) error {
 					return v.writeBlanked(ctx, w, file, first, seen)
 				})
 			})
@@ -262,7 +265,7 @@ func (s sight) blanksWithin(first, end int64) bool {
 
 // writeBlanked copies the formulas of the file that starts at a row, with NULL
 // in place of what may not be seen.
-func (v *tableVersion) writeBlanked(ctx context.Context, w *formulaWriter, file storage.File, first int64, seen sight) error {
+func (v *tableVersion) writeBlanked(ctx context.Context, w *formulafile.Writer, file storage.File, first int64, seen sight) error {
 	for rec, err := range v.Read(ctx, v.Formulas, storage.FileRows{File: file}) {
 		if err != nil {
 			return err
@@ -278,7 +281,7 @@ func (v *tableVersion) writeBlanked(ctx context.Context, w *formulaWriter, file 
 			}
 			arrays[i] = batch.TakeArray(rec.Column(i), rows)
 		}
-		if err := w.write(array.NewRecord(v.Formulas, arrays, rec.NumRows())); err != nil {
+		if err := w.Write(array.NewRecord(v.Formulas, arrays, rec.NumRows())); err != nil {
 			return err
 		}
 		first += rec.NumRows()

@@ -3,7 +3,6 @@ package ddm
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"math"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/mapped"
 	"github.com/lakelift/lakelift/storage"
@@ -142,20 +142,20 @@ func appendRange[T int | int32](rows []T, first, end int) []T {
 }
 
 // joinMap maps a join as the set has it, between rows of the files.
-func (r *resident) joinMap(ctx context.Context, set *storage.DDMSet, join JoinMap) ([]int32, error) {
+func (r *resident) joinMap(ctx context.Context, set *storage.DDMSet, join mapping.JoinMap) ([]int32, error) {
 	return r.vectors.get(ctx, join.File, func() (parents []int32, err error) {
 		if location := set.Location(join.File); filepath.IsAbs(location) {
 			parents, err = vectorOf(r.images.keepMapped(mapped.Open(location, arrow.PrimitiveTypes.Int32)))
 		} else {
 			parents, err = vectorOf(r.images.open(imageKey(join.File), "copy", arrow.PrimitiveTypes.Int32, func(f *os.File) error {
-				return downloadImage(ctx, set, join.File, f)
+				return set.Copy(ctx, f, join.File)
 			}))
 		}
 		if err == nil && len(parents) != r.total() {
 			err = fmt.Errorf("%s has %d rows instead of %d", join.File, len(parents), r.total())
 		}
 		if err == nil {
-			err = join.check(parents)
+			err = join.Check(parents)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: join %s: %w; a load from staging builds it again", r.entry.Name, join.Name, err)
@@ -164,19 +164,8 @@ func (r *resident) joinMap(ctx context.Context, set *storage.DDMSet, join JoinMa
 	})
 }
 
-func downloadImage(ctx context.Context, set *storage.DDMSet, name string, w io.Writer) error {
-	r, err := set.Open(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	// A large buffer keeps the requests to an object store few.
-	_, err = io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(r, 0, r.Size()), make([]byte, min(r.Size()+1, 8<<20)))
-	return err
-}
-
 // parents returns each resident row's parent among the resident rows of another table.
-func (r *resident) parents(ctx context.Context, set *storage.DDMSet, join JoinMap, parent *resident) ([]int32, error) {
+func (r *resident) parents(ctx context.Context, set *storage.DDMSet, join mapping.JoinMap, parent *resident) ([]int32, error) {
 	if r.unloaded.IsEmpty() && parent.unloaded.IsEmpty() {
 		return r.joinMap(ctx, set, join)
 	}

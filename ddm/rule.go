@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -59,7 +60,7 @@ func (s *Snapshot) failingRows(ctx context.Context, v *tableVersion, rule securi
 // query returns the query for the rows that pass. It binds each value of the
 // attributes that are used as IN (:name), and leaves the other variables unbound.
 func (r securityRule) query(caller *Caller) connector.Query {
-	name, filter := splitObjectName(r.object), string(r.filter)
+	name, filter := connector.ParseObjectName(r.object), string(r.filter)
 	q := connector.Query{Schema: name.Schema, Variables: map[string]connector.Value{}}
 	var condition strings.Builder
 	done := 0
@@ -90,7 +91,7 @@ func (g *generation) judge(ctx context.Context, v *tableVersion, q connector.Que
 		return nil, err
 	}
 	defer answer.Close()
-	in := g.newInputs(func(ctx context.Context, e *Entry) (connector.Input, error) {
+	in := g.newInputs(func(ctx context.Context, e *mapping.Entry) (connector.Input, error) {
 		other, err := g.version(ctx, e)
 		if err != nil {
 			return connector.Input{}, err

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/lakelift/lakelift/internal/batch"
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -32,7 +33,7 @@ func (t *Table) scan(ctx context.Context, columns []string, fromMemory bool) ite
 			yield(nil, err)
 			return
 		}
-		if own, err := pickColumns(t.Schema(), t.orAll(columns)); err == nil && !fromMemory && len(t.blanked) == 0 {
+		if own, err := laketype.Pick(t.Schema(), t.orAll(columns)); err == nil && !fromMemory && len(t.blanked) == 0 {
 			t.data.Read(ctx, own, t.data.without(roaring.Or(t.data.unloaded, t.sight.hidden))...)(yield)
 			return
 		}

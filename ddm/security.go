@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -108,7 +109,7 @@ func (g *generation) filteredAmong(names []string, seen map[string]bool) string 
 }
 
 // servedEntry returns an entry, unless it needs a filter that it lacks.
-func (g *generation) servedEntry(name string) (*Entry, error) {
+func (g *generation) servedEntry(name string) (*mapping.Entry, error) {
 	e, err := g.entry(name)
 	if err != nil || len(g.rules(e.Table)) > 0 {
 		return e, err
@@ -135,7 +136,7 @@ type sight struct {
 	blanked map[int]*roaring.Bitmap
 }
 
-func (s *Snapshot) sight(ctx context.Context, e *Entry) (sight, error) {
+func (s *Snapshot) sight(ctx context.Context, e *mapping.Entry) (sight, error) {
 	if s.unfiltered {
 		return sight{hidden: roaring.New()}, nil
 	}
@@ -165,7 +166,7 @@ func (s *Snapshot) sight(ctx context.Context, e *Entry) (sight, error) {
 
 // hiddenRows returns the rows that fail one of an entry's filters, or all rows
 // if it needs a filter.
-func (s *Snapshot) hiddenRows(ctx context.Context, e *Entry) (*roaring.Bitmap, error) {
+func (s *Snapshot) hiddenRows(ctx context.Context, e *mapping.Entry) (*roaring.Bitmap, error) {
 	return s.hidden.get(ctx, e.Name, func() (*roaring.Bitmap, error) {
 		v, err := s.gen.version(ctx, e)
 		if err != nil {
@@ -189,7 +190,7 @@ func (s *Snapshot) hiddenRows(ctx context.Context, e *Entry) (*roaring.Bitmap, e
 	})
 }
 
-func (s *Snapshot) blankedRows(ctx context.Context, v *tableVersion, f FormulaColumn) (*roaring.Bitmap, error) {
+func (s *Snapshot) blankedRows(ctx context.Context, v *tableVersion, f mapping.FormulaColumn) (*roaring.Bitmap, error) {
 	if s.gen.filteredAmong(f.Reads, map[string]bool{}) == "" {
 		return roaring.New(), nil
 	}
@@ -203,7 +204,7 @@ func (s *Snapshot) blankedRows(ctx context.Context, v *tableVersion, f FormulaCo
 	return blanked, nil
 }
 
-func (s *Snapshot) reachingAnyHidden(ctx context.Context, paths [][]Hop) (*roaring.Bitmap, error) {
+func (s *Snapshot) reachingAnyHidden(ctx context.Context, paths [][]mapping.Hop) (*roaring.Bitmap, error) {
 	all := roaring.New()
 	for _, path := range paths {
 		rows, err := s.reachingHidden(ctx, path)
@@ -218,7 +219,7 @@ func (s *Snapshot) reachingAnyHidden(ctx context.Context, paths [][]Hop) (*roari
 // reachingHidden returns the rows from which a path passes through a hidden row.
 // Where some are hidden, a row with no parent counts too: otherwise a formula
 // would tell the caller which rows have a hidden one.
-func (s *Snapshot) reachingHidden(ctx context.Context, path []Hop) (*roaring.Bitmap, error) {
+func (s *Snapshot) reachingHidden(ctx context.Context, path []mapping.Hop) (*roaring.Bitmap, error) {
 	if len(path) == 0 {
 		return roaring.New(), nil
 	}
@@ -238,7 +239,7 @@ func (s *Snapshot) reachingHidden(ctx context.Context, path []Hop) (*roaring.Bit
 		children := roaring.New()
 		if avoided := denseRows(roaring.Or(hidden, further)); avoided != nil {
 			for child, row := range parents {
-				if row == noParent || avoided.has(row) {
+				if row == mapping.NoParent || avoided.has(row) {
 					children.Add(uint32(child))
 				}
 			}
@@ -248,7 +249,7 @@ func (s *Snapshot) reachingHidden(ctx context.Context, path []Hop) (*roaring.Bit
 }
 
 // hop returns the parent of a join or a lookup, and its map.
-func (s *Snapshot) hop(ctx context.Context, hop Hop) (*Entry, []int32, error) {
+func (s *Snapshot) hop(ctx context.Context, hop mapping.Hop) (*mapping.Entry, []int32, error) {
 	child, err := s.gen.entry(hop.Entry)
 	if err != nil {
 		return nil, nil, err

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -70,7 +70,7 @@ func (s *Snapshot) check() error {
 
 // resident returns an entry's rows in memory, where those of a table that is not
 // performance optimized stay only while this snapshot is open.
-func (s *Snapshot) resident(ctx context.Context, e *Entry) (*resident, error) {
+func (s *Snapshot) resident(ctx context.Context, e *mapping.Entry) (*resident, error) {
 	residents, images := &s.gen.residents, &s.gen.images
 	if !s.gen.optimized(e) {
 		residents, images = &s.residents, &s.images
@@ -116,7 +116,7 @@ func (s *Snapshot) Objects(ctx context.Context) ([]Object, error) {
 }
 
 func (s *Snapshot) object(ctx context.Context, name string) (o Object, err error) {
-	o.Name = splitObjectName(name)
+	o.Name = connector.ParseObjectName(name)
 	if view := s.gen.view(name); view != nil {
 		o.View, o.Comment = true, view.Comment
 		o.Columns, err = s.Describe(ctx, Query{SQL: selectAll(name)})
@@ -134,12 +134,7 @@ func (s *Snapshot) object(ctx context.Context, name string) (o Object, err error
 	return o, nil
 }
 
-func splitObjectName(name string) connector.ObjectName {
-	schemaName, object, _ := strings.Cut(name, ".")
-	return connector.ObjectName{Schema: schemaName, Object: object}
-}
-
 func selectAll(name string) string {
-	n := splitObjectName(name)
+	n := connector.ParseObjectName(name)
 	return fmt.Sprintf("SELECT * FROM %s.%s", sqltoken.QuoteName(n.Schema), sqltoken.QuoteName(n.Object))
 }

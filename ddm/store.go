@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -58,7 +59,7 @@ type StoreOptions struct {
 type Store struct {
 	lake    *storage.Lake
 	options StoreOptions
-	plan    *Manifest // has definitions only
+	plan    *mapping.Manifest // has definitions only
 	scratch string
 	cache   string
 	needs   memo[connector.Needs]
@@ -66,7 +67,7 @@ type Store struct {
 	stop     context.CancelFunc
 	follower sync.WaitGroup
 
-	// erased is the [Manifest.Erased] of the newest set.
+	// erased is the [mapping.Manifest.Erased] of the newest set.
 	erased atomic.Int64
 
 	mu      sync.Mutex
@@ -83,7 +84,7 @@ func OpenStore(ctx context.Context, lake *storage.Lake, options StoreOptions) (_
 	if options.Poll <= 0 {
 		options.Poll = time.Second
 	}
-	s := &Store{lake: lake, options: options, plan: &Manifest{Definitions: definitionsOf(options.Schemas)}}
+	s := &Store{lake: lake, options: options, plan: &mapping.Manifest{Definitions: mapping.Definitions(options.Schemas)}}
 	s.needs.limit = 256
 	if s.scratch, err = os.MkdirTemp(options.TempDir, "lakelift-store-"); err != nil {
 		return nil, err
@@ -162,7 +163,7 @@ func (s *Store) openGeneration(ctx context.Context) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := ParseManifest(set.Manifest)
+	manifest, err := mapping.ParseManifest(set.Manifest)
 	if err == nil && s.cache == "" {
 		s.cache, err = s.cacheFolder(set)
 	}
@@ -172,7 +173,7 @@ func (s *Store) openGeneration(ctx context.Context) (*generation, error) {
 	s.erased.Store(manifest.Erased)
 	g := &generation{store: s, set: set, manifest: manifest, images: imageCache{folder: s.cache, keep: true}}
 	g.hidden.limit = 256
-	g.open = func(ctx context.Context, e *Entry) (*storage.Snapshot, error) {
+	g.open = func(ctx context.Context, e *mapping.Entry) (*storage.Snapshot, error) {
 		return set.Table(ctx, e.Table, e.Version, e.Job)
 	}
 	g.users.Add(1)

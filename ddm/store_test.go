@@ -294,7 +294,11 @@ func TestDropTakesTheImagesAlong(t *testing.T) {
 	sure(0, errors.Join(r.Close(), store.Close()))(t)
 
 	sure(loader.Drop(t.Context(), loader.LoadPlan{Lake: m.lake, Schemas: []schema.Schema{{Name: "sales"}}}, "sales.lines"))(t)
-	withNewestSet(t, m.lake, func(n newestSet) { mustEqual(t, len(imagesIn(t, n.set.Location("ddm/schemas/_images"))), 1) })
+	set := sure(m.lake.OpenDDM(t.Context()))(t)
+	defer set.Close()
+	if images := imagesIn(t, set.Location("ddm/schemas/_images")); len(images) != 1 {
+		t.Errorf("the images are %q, want only that of customers", images)
+	}
 }
 
 func TestImagesFolderMayBeDeletedUnderAStore(t *testing.T) {

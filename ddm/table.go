@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 )
 
@@ -25,7 +26,7 @@ var ErrNoRow = errors.New("no such row")
 // is missing or hidden.
 type Table struct {
 	snapshot *Snapshot
-	entry    *Entry
+	entry    *mapping.Entry
 	data     *resident
 	sight    sight
 
@@ -112,10 +113,10 @@ func (j *tableJoin) follow(row int32) int32 {
 	return j.parents[row]
 }
 
-func findJoinMap(joins []JoinMap, name string) (JoinMap, bool) {
-	at := slices.IndexFunc(joins, func(j JoinMap) bool { return strings.EqualFold(j.Name, name) })
+func findJoinMap(joins []mapping.JoinMap, name string) (mapping.JoinMap, bool) {
+	at := slices.IndexFunc(joins, func(j mapping.JoinMap) bool { return strings.EqualFold(j.Name, name) })
 	if at < 0 {
-		return JoinMap{}, false
+		return mapping.JoinMap{}, false
 	}
 	return joins[at], true
 }
@@ -140,7 +141,7 @@ func (t *Table) join(ctx context.Context, name string) (*tableJoin, error) {
 
 // sever takes the parent from each row that found it by a value which the caller
 // may not see, since the parent would give that value away.
-func (t *Table) sever(ctx context.Context, join JoinMap, parents []int32) ([]int32, error) {
+func (t *Table) sever(ctx context.Context, join mapping.JoinMap, parents []int32) ([]int32, error) {
 	if t.snapshot.unfiltered {
 		return parents, nil
 	}

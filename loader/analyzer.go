@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -64,7 +65,7 @@ func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
 		names = append(names, ref.name.String())
 	}
 	tables := ddm.Tables{TempDir: l.job.tempDir}
-	tables.Open = func(ctx context.Context, e *ddm.Entry) (*storage.Snapshot, error) { return in.latest(ctx, e.Table) }
+	tables.Open = func(ctx context.Context, e *mapping.Entry) (*storage.Snapshot, error) { return in.latest(ctx, e.Table) }
 	if tables.Set, tables.Manifest, err = l.job.builder().Assemble(ctx, names, l.sees("", in.latest)); err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (l *load) analyze(ctx context.Context, in *inputs) (err error) {
 
 // markEntries notes all that an analysis stands on. That includes the versions,
 // since an input may be an alias that only another plan can resolve.
-func (l *load) markEntries(entries []ddm.Entry) {
+func (l *load) markEntries(entries []mapping.Entry) {
 	for _, e := range entries {
 		digests := []string{e.Table, fmt.Sprint(e.Version), e.Job}
 		for _, layer := range e.Layers {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -222,7 +222,7 @@ func (l *load) saveDefinition() error {
 	l.draft.SetState(definitionScope, map[string]string{definitionEntry: string(data)})
 	for _, name := range l.definition.reads {
 		if o := l.job.objects.find(name); !l.object.is(name) && (o == nil || o.kind != KindRemoteTable) {
-			l.draft.SetState(ddm.InputsScope, map[string]string{strings.ToLower(name): "read"})
+			l.draft.SetState(mapping.InputsScope, map[string]string{strings.ToLower(name): "read"})
 		}
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/storage"
@@ -36,7 +36,7 @@ func (e *extraction) delegate() {
 	switch session, ok := e.session.(connector.Delegator); {
 	case !ok:
 		e.noteOwnRead(errors.New("the engine has no reader for this kind of dataset"))
-	case !ddm.Reaches(engine, folder):
+	case !mapping.Reaches(engine, folder):
 		e.noteOwnRead(errors.New("the engine cannot reach the lake"))
 	default:
 		session.Delegate()
@@ -241,7 +241,7 @@ func (e *extraction) readLevel(ctx context.Context, reading connector.Reading) (
 // merge deduplicates the load: on the object's cluster if that can, and otherwise here.
 func (l *load) merge(ctx context.Context, merge compaction.Load) (result compaction.Result, err error) {
 	engine, _ := l.cluster().(connector.Deduplicator)
-	if folder, _ := l.draft.Destination(); l.job.readOnly || !ddm.Reaches(engine, folder) {
+	if folder, _ := l.draft.Destination(); l.job.readOnly || !mapping.Reaches(engine, folder) {
 		engine = nil
 	}
 	err = l.job.withIndex(ctx, func(limits compaction.Limits) (err error) {

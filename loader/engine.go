@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -45,7 +45,7 @@ func (l *load) runQuery(ctx context.Context, run engineRun) (_ *arrow.Schema, fi
 	out := connector.Output{FileBytes: l.job.plan.FileSize, TempDir: scratch}
 	out.Folder, out.Prefix = l.draft.Destination()
 	engine := cmp.Or(run.engine, l.engine())
-	direct := ddm.Reaches(engine, out.Folder)
+	direct := mapping.Reaches(engine, out.Folder)
 	if !direct {
 		out.Folder = scratch
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/keyset"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
@@ -279,7 +279,7 @@ func (e *eraser) removeTraces(ctx context.Context, targets []target) error {
 	if err != nil {
 		return err
 	}
-	manifest, err := ddm.ParseManifest(data)
+	manifest, err := mapping.ParseManifest(data)
 	if err != nil {
 		return err
 	}
@@ -296,7 +296,7 @@ func (e *eraser) removeTraces(ctx context.Context, targets []target) error {
 }
 
 // withFormulaReaders names the targets, and the objects whose formulas read one.
-func withFormulaReaders(manifest *ddm.Manifest, targets []target) (names []string) {
+func withFormulaReaders(manifest *mapping.Manifest, targets []target) (names []string) {
 	for _, t := range targets {
 		names = append(names, t.name)
 	}
@@ -305,7 +305,7 @@ func withFormulaReaders(manifest *ddm.Manifest, targets []target) (names []strin
 		return entry != nil && slices.ContainsFunc(targets, func(t target) bool { return strings.EqualFold(t.name, entry.Table) })
 	}
 	for _, entry := range manifest.Entries {
-		if slices.ContainsFunc(entry.Formulas, func(f ddm.FormulaColumn) bool { return slices.ContainsFunc(f.Reads, isTarget) }) {
+		if slices.ContainsFunc(entry.Formulas, func(f mapping.FormulaColumn) bool { return slices.ContainsFunc(f.Reads, isTarget) }) {
 			names = append(names, entry.Name)
 		}
 	}

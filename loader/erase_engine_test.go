@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/testenv"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
@@ -133,7 +134,7 @@ func TestAJobPublishesNoFileThatAnEraseDeleted(t *testing.T) {
 	s.run()
 	table := *s.table()
 	table.Formulas = []schema.Formula{{Name: "greeting", SQL: "'Dear ' || name"}}
-	running := ddm.NewBuilder(ddm.BuildOptions{
+	running := mapping.NewBuilder(mapping.Options{
 		Lake: s.Lake, Engine: duckdb.New(), Schemas: []schema.Schema{{Name: "sales", Tables: []schema.Table{table}}}, Started: time.Now().Add(time.Hour),
 	})
 	defer running.Close()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -21,7 +21,7 @@ type target struct {
 // after its inputs. The lake knows what was read, by any plan, and this plan how
 // to compute it again.
 func (e *eraser) targets(ctx context.Context) ([]target, error) {
-	readers, err := e.lake.ObjectsWithState(ctx, ddm.InputsScope, strings.ToLower(e.object))
+	readers, err := e.lake.ObjectsWithState(ctx, mapping.InputsScope, strings.ToLower(e.object))
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (e *eraser) targets(ctx context.Context) ([]target, error) {
 
 // stillReads reports whether an object's latest version is computed from the erased one.
 func (e *eraser) stillReads(ctx context.Context, name string) (bool, error) {
-	inputs, err := e.lake.State(ctx, name, ddm.InputsScope)
+	inputs, err := e.lake.State(ctx, name, mapping.InputsScope)
 	return inputs[strings.ToLower(e.object)] != "", err
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -64,7 +64,7 @@ func (j *job) computedFrom(ctx context.Context, name string, origin *object, see
 
 // sees hides from open the objects that formulas must do without for this load,
 // which is nil for a query.
-func (l *load) sees(own string, open ddm.Opener) ddm.Opener {
+func (l *load) sees(own string, open mapping.Opener) mapping.Opener {
 	return func(ctx context.Context, name string) (*storage.Snapshot, error) {
 		if l != nil && !strings.EqualFold(name, own) && slices.Contains(l.fullScript.unseen, name) {
 			return nil, storage.ErrNotFound
@@ -76,8 +76,8 @@ func (l *load) sees(own string, open ddm.Opener) ddm.Opener {
 // withFormulas returns a version of an input with its formulas. Those that use
 // other objects are computed from the versions that the reader sees. A load gets
 // only those that it is marked with, so that none can go stale or be served unfiltered.
-func (in *inputs) withFormulas(ctx context.Context, name string, s *storage.Snapshot) (ddm.Computed, error) {
-	plain := ddm.Computed{Extended: ddm.Extended{Snapshot: s}}
+func (in *inputs) withFormulas(ctx context.Context, name string, s *storage.Snapshot) (mapping.Computed, error) {
+	plain := mapping.Computed{Extended: mapping.Extended{Snapshot: s}}
 	if s.Version.Object == "" || in.reader != nil && (in.reader.object.keepsPast() || in.job.builder().Needless(ctx, name, in.sql)) {
 		return plain, nil
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
@@ -29,7 +29,7 @@ type inputs struct {
 
 	// sql is what reads them, and computed holds their formulas.
 	sql      string
-	computed map[*storage.Snapshot]ddm.Computed
+	computed map[*storage.Snapshot]mapping.Computed
 }
 
 // input is the rows that a reference means.
@@ -39,7 +39,7 @@ type input struct {
 	rows     []storage.FileRows
 
 	// formulas is zero if it is read without.
-	formulas ddm.Extended
+	formulas mapping.Extended
 }
 
 // inputMark tells whether an input has changed since an object read it.
@@ -51,7 +51,7 @@ type inputMark struct {
 }
 
 func (j *job) newInputs(reader *load) *inputs {
-	in := &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}, computed: map[*storage.Snapshot]ddm.Computed{}, sql: anyColumn}
+	in := &inputs{job: j, reader: reader, current: map[string]*storage.Snapshot{}, computed: map[*storage.Snapshot]mapping.Computed{}, sql: anyColumn}
 	in.compared = map[*storage.Snapshot]storage.Changes{}
 	if reader != nil {
 		in.sql = reader.sql()
@@ -266,9 +266,9 @@ func (in *inputs) changes(ctx context.Context, name string) (storage.Changes, *s
 var errChangesGone = errors.New("the changes that it needs were cleaned away")
 
 // table returns the input with its formulas, if it has any.
-func (i input) table() ddm.Extended {
+func (i input) table() mapping.Extended {
 	if i.formulas.Snapshot == nil {
-		return ddm.Extended{Snapshot: i.snapshot}
+		return mapping.Extended{Snapshot: i.snapshot}
 	}
 	return i.formulas
 }

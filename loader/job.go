@@ -41,7 +41,7 @@ type job struct {
 	sources map[string]connector.Source
 	tempDir string
 	workers *semaphore.Weighted
-	mapping *mapping
+	mapper  *mapper
 
 	// journal is nil for a job that goes on no record.
 	journal *journal
@@ -74,7 +74,7 @@ func newJob(plan LoadPlan) (*job, error) {
 	j := &job{plan: plan, id: id.String(), started: time.Now(), workers: semaphore.NewWeighted(int64(plan.Workers))}
 	j.aborted, j.giveUp = context.WithCancel(context.Background())
 	j.plan.Memory = plan.Memory.until(j.aborted)
-	j.objects, j.mapping, j.byName = objectsOf(plan.Schemas), &mapping{}, map[string]*load{}
+	j.objects, j.mapper, j.byName = objectsOf(plan.Schemas), &mapper{}, map[string]*load{}
 	for _, o := range j.objects.all {
 		if j.objects.selects(plan.Only, o) {
 			l := &load{job: j, object: o, track: newTracker(j, o)}
@@ -154,7 +154,7 @@ func (j *job) awaitTurn(ctx context.Context) error {
 	}
 	// The order depends on what the lake holds, which earlier jobs have changed.
 	// The builder dates the definitions, which are as old as they were.
-	j.mapping = &mapping{}
+	j.mapper = &mapper{}
 	j.journal.builder.Store(j.builder())
 	j.started = time.Now()
 	return j.order(ctx)

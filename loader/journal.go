@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -20,7 +20,7 @@ type journal struct {
 	positions map[string]int // by object
 
 	// builder is the job's, whose pins an abort lets go of.
-	builder atomic.Pointer[ddm.Builder]
+	builder atomic.Pointer[mapping.Builder]
 
 	mu     sync.Mutex
 	runs   []ObjectRun

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -145,7 +145,7 @@ func (p LoadPlan) withDefaults() LoadPlan {
 // Validate reports all that is wrong with the plan, apart from its lake, without
 // any I/O. [Run] calls it. The error wraps [ErrPlan].
 func (p LoadPlan) Validate() error {
-	problems := []error{cmp.Or(schema.Validate(p.Schemas...), ddm.Validate(p.Schemas...)), p.Upkeep.validate()}
+	problems := []error{cmp.Or(schema.Validate(p.Schemas...), mapping.Validate(p.Schemas...)), p.Upkeep.validate()}
 	if !slices.Contains([]Mode{"", Incremental, Full, Staging}, p.Mode) {
 		problems = append(problems, fmt.Errorf("unknown mode %q; use incremental, full or staging", p.Mode))
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -21,7 +22,7 @@ type MappingReport struct {
 	FilesKept     int `json:"files_kept,omitempty"`
 
 	// Joins are those of which the object is the child.
-	Joins []ddm.JoinOutcome `json:"joins,omitempty"`
+	Joins []mapping.JoinOutcome `json:"joins,omitempty"`
 }
 
 // ErrPostLoad is wrapped by the error of an object whose formulas or joins could
@@ -29,27 +30,28 @@ type MappingReport struct {
 // before until a later job succeeds.
 var ErrPostLoad = errors.New("post-load")
 
-// mapping is a job's dealings with package ddm.
-type mapping struct {
+// mapper is a job's dealings with package mapping.
+type mapper struct {
 	once    sync.Once
-	builder *ddm.Builder
+	builder *mapping.Builder
 
 	// scratch takes the files of a job that must leave the lake as it is.
 	scratch string
 }
 
-func (j *job) builder() *ddm.Builder {
-	j.mapping.once.Do(func() {
-		j.mapping.builder = ddm.NewBuilder(ddm.BuildOptions{
+func (j *job) builder() *mapping.Builder {
+	j.mapper.once.Do(func() {
+		j.mapper.builder = mapping.NewBuilder(mapping.Options{
 			Lake: j.plan.Lake, Engine: j.plan.Engine, Schemas: j.plan.Schemas, Variables: j.plan.Variables,
 			Job: j.id, Started: j.started, Rebuild: j.plan.Mode == Staging,
-			Scratch: j.mapping.scratch, TempDir: cmp.Or(j.mapping.scratch, j.plan.TempDir), Workers: j.plan.Workers,
+			Scratch: j.mapper.scratch, TempDir: cmp.Or(j.mapper.scratch, j.plan.TempDir), Workers: j.plan.Workers,
+			Sweep: ddm.SweepImages,
 			Reserve: func(ctx context.Context, bytes int64, work func(int64) error) error {
 				return j.plan.Memory.with(ctx, bytes, work)
 			},
 		})
 	})
-	return j.mapping.builder
+	return j.mapper.builder
 }
 
 // postLoad brings the lake's DDM set up to the latest versions of the job's
@@ -92,7 +94,7 @@ func (j *job) remap(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) publish(ctx context.Context, begin func(name string)) (outcomes []ddm.Outcome, err error) {
+func (j *job) publish(ctx context.Context, begin func(name string)) (outcomes []mapping.Outcome, err error) {
 	defer j.builder().Close()
 	names := make([]string, len(j.loads))
 	for i, l := range j.loads {
@@ -108,7 +110,7 @@ func (j *job) publish(ctx context.Context, begin func(name string)) (outcomes []
 func (j *job) loadOf(name string) *load { return j.byName[strings.ToLower(name)] }
 
 // blame reports the outcomes, and returns what went wrong for which load.
-func (j *job) blame(ctx context.Context, outcomes []ddm.Outcome) map[*load]error {
+func (j *job) blame(ctx context.Context, outcomes []mapping.Outcome) map[*load]error {
 	problems, failures := map[*load]error{}, map[string]error{}
 	for _, o := range outcomes {
 		failures[o.Name] = o.Err
@@ -130,7 +132,7 @@ func (j *job) blame(ctx context.Context, outcomes []ddm.Outcome) map[*load]error
 	return problems
 }
 
-func (l *load) reportMapping(o ddm.Outcome) {
+func (l *load) reportMapping(o mapping.Outcome) {
 	l.track.update(func(r *ObjectReport) {
 		r.Mapping = MappingReport{FilesComputed: o.FilesComputed, FilesKept: o.FilesKept, Joins: o.Joins}
 	})
@@ -178,7 +180,7 @@ func (e *extraction) checkMapping(ctx context.Context) error {
 		}
 		return in.latest(ctx, name)
 	})
-	if unsettled && errors.Is(err, ddm.ErrNoColumn) || inferred && errors.Is(err, ddm.ErrJoinTypes) {
+	if unsettled && errors.Is(err, mapping.ErrNoColumn) || inferred && errors.Is(err, mapping.ErrJoinTypes) {
 		return nil
 	}
 	return err
@@ -214,7 +216,7 @@ func (j *job) checkParents(ctx context.Context) error {
 		}
 		for _, join := range l.object.table.Joins {
 			parent := join.ParentName(l.object.schema)
-			if !slices.ContainsFunc(definitions, func(d ddm.Definition) bool { return strings.EqualFold(d.Name, parent) && d.View == "" }) {
+			if !slices.ContainsFunc(definitions, func(d mapping.Definition) bool { return strings.EqualFold(d.Name, parent) && d.View == "" }) {
 				problems = append(problems, fmt.Errorf("%s: join %q: its parent %s is no table, MV or alias of the plan, nor of one that has run on this lake",
 					l.object.name, join.Name, parent))
 			}

@@ -29,7 +29,7 @@ func Query(ctx context.Context, plan LoadPlan, sql string) (*ddm.Answer, error) 
 	if err != nil {
 		return nil, err
 	}
-	j.mapping.scratch = dir
+	j.mapper.scratch = dir
 	defer j.builder().Close()
 	result, err := j.answer(ctx, sql, dir)
 	if err != nil {

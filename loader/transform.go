@@ -10,7 +10,7 @@ import (
 
 	"github.com/lakelift/lakelift/compaction"
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -83,7 +83,7 @@ func (l *load) inheritReads(ctx context.Context) error {
 				continue
 			}
 		}
-		committed, err := l.job.plan.Lake.State(ctx, name, ddm.InputsScope)
+		committed, err := l.job.plan.Lake.State(ctx, name, mapping.InputsScope)
 		if err != nil {
 			return err
 		}

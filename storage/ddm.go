@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"path"
 	"regexp"
@@ -146,6 +147,16 @@ func adviseStaging(err error) error {
 		return fmt.Errorf("%w; a load from staging builds it again", err)
 	}
 	return err
+}
+
+// Copy writes the bytes of a DDM file to w.
+func (s *DDMSet) Copy(ctx context.Context, w io.Writer, name string) error {
+	r, err := s.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return copyAll(w, r)
 }
 
 // Location returns the absolute path or the URL of a DDM file.

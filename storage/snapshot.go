@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -119,8 +118,7 @@ func (s *Snapshot) Copy(ctx context.Context, w io.Writer, file File) error {
 		return s.orErased(ctx, err)
 	}
 	defer r.Close()
-	_, err = io.Copy(w, bufio.NewReaderSize(io.NewSectionReader(r, 0, r.Size()), int(min(r.Size(), 8<<20))))
-	return err
+	return copyAll(w, r)
 }
 
 // All returns all of its rows, file by file.

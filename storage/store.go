@@ -75,3 +75,9 @@ func readAll(ctx context.Context, store Store, name string) ([]byte, error) {
 	_, err = io.ReadFull(io.NewSectionReader(r, 0, r.Size()), data)
 	return data, err
 }
+
+// copyAll reads through a large buffer, which keeps the requests to an object store few.
+func copyAll(w io.Writer, r StoreReader) error {
+	_, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(r, 0, r.Size()), make([]byte, min(r.Size()+1, 8<<20)))
+	return err
+}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/loader/planfile"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -35,7 +35,7 @@ func TestDiscoveryProposesJoinsFromForeignKeys(t *testing.T) {
 		{Name: "sequel_of", Parent: "film", On: "sequel_of = id"},
 		{Name: "shelf", Parent: "shelf", On: `"a ""b"" ${c}" = row AND "true" = "in"`},
 	})
-	equal(t, ddm.Validate(plan.Schemas...), nil)
+	equal(t, mapping.Validate(plan.Schemas...), nil)
 	equal(t, strings.Count(text.String(), " refers to "), 2)
 }
 

@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"cmp"
@@ -78,7 +78,7 @@ func (l *link) parentTable() *node {
 // columns: what cannot be read, and formulas that depend on each other.
 func Validate(schemas ...schema.Schema) error {
 	var all schema.Problems
-	for _, n := range newModel(definitionsOf(schemas)).nodes {
+	for _, n := range newModel(Definitions(schemas)).nodes {
 		for _, problem := range n.problems {
 			all = append(all, schema.Problem{Where: n.Name, What: problem})
 		}

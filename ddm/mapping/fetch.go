@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/internal/formulafile"
+	"github.com/lakelift/lakelift/ddm/internal/tempfile"
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/storage"
@@ -116,8 +118,8 @@ func (w *layerBuild) input(ctx context.Context, dir string, files []storage.File
 		}
 	}
 	for i, file := range files {
-		input.Files[i].FormulaFile, err = stageCopy(dir, func(out io.Writer) error {
-			return writeFormulas(ctx, out, w.below.Snapshot, file, w.sideColumns(), func(side *formulaWriter) error {
+		input.Files[i].FormulaFile, err = tempfile.Write(dir, func(out io.Writer) error {
+			return formulafile.Write(ctx, out, w.below.Snapshot, file, w.sideColumns(), func(side *formulafile.Writer) error {
 				return w.writeSide(ctx, side, file, parents)
 			})
 		})
@@ -128,7 +130,7 @@ func (w *layerBuild) input(ctx context.Context, dir string, files []storage.File
 	return input, nil
 }
 
-func (w *layerBuild) writeSide(ctx context.Context, side *formulaWriter, file storage.File, parents []*fetched) error {
+func (w *layerBuild) writeSide(ctx context.Context, side *formulafile.Writer, file storage.File, parents []*fetched) error {
 	columns := w.sideColumns()
 	for rows, err := range w.formulasBelow(ctx, file) {
 		if err != nil {
@@ -138,7 +140,7 @@ func (w *layerBuild) writeSide(ctx context.Context, side *formulaWriter, file st
 		for _, parent := range parents {
 			arrays = append(arrays, parent.next(rows.NumRows())...)
 		}
-		if err := side.write(array.NewRecord(columns, arrays, rows.NumRows())); err != nil {
+		if err := side.Write(array.NewRecord(columns, arrays, rows.NumRows())); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build cgo
 
-package ddm_test
+package mapping_test
 
 import (
 	"flag"

@@ -1,4 +1,4 @@
-package ddm_test
+package mapping_test
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/schema"
 )
@@ -229,7 +229,7 @@ func TestAParentThatNoPlanHasIsAWrongPlan(t *testing.T) {
 }
 
 func ExampleValidate() {
-	fmt.Println(ddm.Validate(schema.Schema{Name: "sales", Tables: []schema.Table{{
+	fmt.Println(mapping.Validate(schema.Schema{Name: "sales", Tables: []schema.Table{{
 		Name:     "orders",
 		Formulas: []schema.Formula{{Name: "net", SQL: "gross - tax"}, {Name: "tax", SQL: "net * 0.2"}},
 	}}}))

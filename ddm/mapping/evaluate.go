@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"bufio"
@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/lakelift/lakelift/connector"
+	"github.com/lakelift/lakelift/ddm/internal/formulafile"
+	"github.com/lakelift/lakelift/ddm/internal/tempfile"
 	"github.com/lakelift/lakelift/internal/delta"
 	"github.com/lakelift/lakelift/storage"
 )
@@ -59,12 +61,12 @@ func (w *layerBuild) evaluate(ctx context.Context, set *storage.DDMSet, l *Layer
 			return err
 		})
 	}
-	values := pullRows(readAnswer(answer, columns))
+	values := pullRows(tempfile.Read(answer, columns))
 	defer values.stop()
 	for _, file := range files {
 		like := path.Join("ddm/schemas", w.node.schema, w.node.object, digestOf(l.Digest, file.ID())+".parquet")
 		name, err := w.create(ctx, set, like, func(out io.Writer) error {
-			return writeFormulas(ctx, out, w.below.Snapshot, file, columns, func(to *formulaWriter) error { return copyRows(to, values, file.Rows) })
+			return formulafile.Write(ctx, out, w.below.Snapshot, file, columns, func(to *formulafile.Writer) error { return copyRows(to, values, file.Rows) })
 		})
 		if err != nil {
 			return fmt.Errorf("store formulas: %w", err)
@@ -114,13 +116,13 @@ func (b *build) create(ctx context.Context, set *storage.DDMSet, like string, wr
 }
 
 // copyRows writes the next n rows.
-func copyRows(w *formulaWriter, from *rowPuller, n int64) error {
+func copyRows(w *formulafile.Writer, from *rowPuller, n int64) error {
 	for n > 0 {
 		rows, err := from.upTo(n)
 		if err != nil {
 			return err
 		}
-		if err := w.write(rows); err != nil {
+		if err := w.Write(rows); err != nil {
 			return err
 		}
 		n -= rows.NumRows()

@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"context"
@@ -9,16 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apache/arrow/go/v15/arrow"
-
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/internal/sqltoken"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 	"github.com/lakelift/lakelift/storage"
 )
 
-// BuildOptions say what one job builds, and with what.
-type BuildOptions struct {
+// Options say what one job builds, and with what.
+type Options struct {
 	Lake *storage.Lake
 
 	// Engine computes formulas and load filters. Joins need none.
@@ -46,13 +44,16 @@ type BuildOptions struct {
 	// Reserve runs work while it holds some memory, or less if that is all there
 	// is. Nil grants whatever is asked.
 	Reserve func(ctx context.Context, bytes int64, work func(granted int64) error) error
+
+	// Sweep, if set, is given a newly published manifest that has lost a table, to
+	// remove what stores have kept of that. The set says where the lake's files are.
+	Sweep func(*storage.DDMSet, *Manifest)
 }
 
-// Builder computes formulas, load filters and join maps for one job. The loader
-// drives it; a host needs only a [Store]. It computes nothing that it, or the
-// newest set, has already. It is safe for concurrent use.
+// Builder computes formulas, load filters and join maps for one job. It computes
+// nothing that it, or the newest set, has already. It is safe for concurrent use.
 type Builder struct {
-	options  BuildOptions
+	options  Options
 	declared declarations
 
 	// turn is held while files are made, so that none is made twice.
@@ -70,7 +71,7 @@ type Builder struct {
 type Opener func(ctx context.Context, name string) (*storage.Snapshot, error)
 
 // NewBuilder does no I/O.
-func NewBuilder(options BuildOptions) *Builder {
+func NewBuilder(options Options) *Builder {
 	variables := map[string]string{}
 	for name, value := range options.Variables {
 		variables[strings.ToLower(name)] = value
@@ -80,7 +81,7 @@ func NewBuilder(options BuildOptions) *Builder {
 		options.Reserve = func(_ context.Context, bytes int64, work func(int64) error) error { return work(bytes) }
 	}
 	b := &Builder{options: options, turn: make(chan struct{}, 1), shelf: newShelf()}
-	b.declared.when, b.declared.Definitions = options.Started, definitionsOf(options.Schemas)
+	b.declared.when, b.declared.Definitions = options.Started, Definitions(options.Schemas)
 	for i := range b.declared.Definitions {
 		b.declared.Definitions[i].declare(options.Started, variables)
 	}
@@ -192,88 +193,6 @@ func (b *Builder) Parents(ctx context.Context, name string, filter bool) ([]stri
 	return slices.DeleteFunc(parentsOf(linksOf(formulas...)), func(name string) bool { return m.find(name) != nil && !m.find(name).Stored }), nil
 }
 
-// Computed is a table with its formulas. Those that need an object which is not
-// loaded are left out.
-type Computed struct {
-	Extended
-
-	// Origins has an element for each of the formulas.
-	Origins []Origin
-}
-
-// Origin says where the values of a formula come from.
-type Origin struct {
-	FormulaColumn
-
-	// Digest changes when the formula's value may change for a row that does not.
-	Digest string
-
-	// Columns are those that it uses directly, as schema.object.column.
-	Columns []string
-}
-
-// For returns the table with just the formulas that a script may use: those that
-// it names, or all if it has a way to take columns without naming them.
-func (c Computed) For(sql string) Computed {
-	tokens, all := sqltoken.Split(sql), c
-	c.Formulas, c.Origins = nil, nil
-	var fields []arrow.Field
-	for i, origin := range all.Origins {
-		if mayUse(tokens, origin.Name) {
-			fields, c.Origins = append(fields, all.Formulas.Field(i)), append(c.Origins, origin)
-		}
-	}
-	if len(fields) > 0 {
-		c.Formulas = arrow.NewSchema(fields, nil)
-	}
-	return c
-}
-
-// Needless reports whether a script can do without the formulas of a stored object.
-func (b *Builder) Needless(ctx context.Context, name, sql string) bool {
-	m, _, err := b.view(ctx)
-	if err != nil || m.find(name) == nil {
-		return err == nil
-	}
-	tokens := sqltoken.Split(sql)
-	return !slices.ContainsFunc(m.find(name).Formulas, func(f schema.Formula) bool { return mayUse(tokens, f.Name) })
-}
-
-// Compute returns a stored object with its formulas, for the versions that open
-// gives, committed or not. The result is good until the builder is closed.
-func (b *Builder) Compute(ctx context.Context, name string, open Opener) (c Computed, err error) {
-	m, known, err := b.view(ctx)
-	if err != nil {
-		return c, err
-	}
-	n := m.find(name)
-	if n == nil || len(n.Formulas) == 0 {
-		c.Snapshot, err = open(ctx, name)
-		return c, err
-	}
-	err = b.inTurn(ctx, m, known, open, func(work *build) (err error) {
-		c, err = work.computed(ctx, n)
-		return err
-	})
-	return c, err
-}
-
-// Describe is [Builder.Compute] for columns alone: it reads and writes no rows.
-func (b *Builder) Describe(ctx context.Context, name string, open Opener) (c Computed, err error) {
-	m, known, err := b.view(ctx)
-	if err != nil {
-		return c, err
-	}
-	n := m.find(name)
-	if n == nil || len(n.Formulas) == 0 {
-		c.Snapshot, err = open(ctx, name)
-		return c, err
-	}
-	work := b.newBuild(m, known, open)
-	work.describing = true
-	return work.computed(ctx, n)
-}
-
 // Check tries the formulas, joins and load filter of an object or an alias on the
 // columns that open gives. It passes over what needs an object that is not found.
 func (b *Builder) Check(ctx context.Context, name string, open Opener) error {
@@ -325,5 +244,5 @@ func (b *Builder) Assemble(ctx context.Context, names []string, open Opener) (*s
 }
 
 func sortEntries(all []Entry) {
-	slices.SortFunc(all, func(a, b Entry) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b Entry) int { return fold.Compare(a.Name, b.Name) })
 }

@@ -1,12 +1,12 @@
-package ddm
+package mapping
 
 import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -189,7 +189,7 @@ func ParseManifest(data []byte) (*Manifest, error) {
 
 // Definition returns the definition of a name in any letter case, or nil.
 func (m *Manifest) Definition(name string) *Definition {
-	if at, found := slices.BinarySearchFunc(m.Definitions, name, func(d Definition, name string) int { return compareNames(d.Name, name) }); found {
+	if at, found := slices.BinarySearchFunc(m.Definitions, name, func(d Definition, name string) int { return fold.Compare(d.Name, name) }); found {
 		return &m.Definitions[at]
 	}
 	return nil
@@ -197,10 +197,8 @@ func (m *Manifest) Definition(name string) *Definition {
 
 // Entry returns the entry of a name in any letter case, or nil.
 func (m *Manifest) Entry(name string) *Entry {
-	if at, found := slices.BinarySearchFunc(m.Entries, name, func(e Entry, name string) int { return compareNames(e.Name, name) }); found {
+	if at, found := slices.BinarySearchFunc(m.Entries, name, func(e Entry, name string) int { return fold.Compare(e.Name, name) }); found {
 		return &m.Entries[at]
 	}
 	return nil
 }
-
-func compareNames(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }

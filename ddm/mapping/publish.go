@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/storage"
 )
 
@@ -153,7 +154,7 @@ func (p *publication) run(ctx context.Context, names []string, begin func(string
 	if err := p.commit(ctx); err != nil {
 		return nil, err
 	}
-	p.sweepImages(ctx)
+	p.sweep(ctx)
 	var outcomes []Outcome
 	for _, name := range slices.Sorted(maps.Keys(p.outcomes)) {
 		outcomes = append(outcomes, *p.outcomes[name])
@@ -374,7 +375,7 @@ func (p *publication) tiedTo(name string, built map[string]Entry, commits [][]st
 		return tied
 	}
 	for other, e := range built {
-		if containsName(e.neighbours(), name) {
+		if fold.Contains(e.neighbours(), name) {
 			tied = append(tied, other)
 		}
 	}
@@ -412,4 +413,14 @@ func (p *publication) commit(ctx context.Context) (err error) {
 		return err
 	}
 	return p.options.Lake.PublishDDM(ctx, p.after, set)
+}
+
+// sweep calls [Options.Sweep] if a table has been dropped since the last set.
+func (p *publication) sweep(ctx context.Context) {
+	if p.options.Sweep == nil || !slices.ContainsFunc(p.old.Entries, func(e Entry) bool { return !p.stillThere(e) }) {
+		return
+	}
+	if set, err := p.pin(ctx, false); err == nil {
+		p.options.Sweep(set, &p.next)
+	}
 }

@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakelift/lakelift/internal/batch"
 	"github.com/lakelift/lakelift/internal/cast"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/sortkey"
 	"github.com/lakelift/lakelift/storage"
@@ -106,7 +107,7 @@ func (j *boundJoin) checkLookup(columns []string) error {
 		return nil
 	case len(key) == 0:
 		return errors.New("that has no key; give it one, or look in an alias that has one")
-	case slices.ContainsFunc(key, func(name string) bool { return !containsName(columns, name) }):
+	case slices.ContainsFunc(key, func(name string) bool { return !fold.Contains(columns, name) }):
 		return fmt.Errorf("it must give a value for each column of the key (%s); for another key, look in an alias that has it", strings.Join(key, ", "))
 	}
 	return nil
@@ -123,7 +124,7 @@ func (j *boundJoin) add(c condition) error {
 		}
 	}
 	if c.child != "" {
-		columns, err := pickColumns(j.child.Schema(), []string{c.child})
+		columns, err := laketype.Pick(j.child.Schema(), []string{c.child})
 		if err != nil {
 			return j.withAdvice(c, err)
 		}
@@ -177,7 +178,7 @@ func (j *boundJoin) commonType(ours, theirs arrow.Field) (arrow.DataType, error)
 		return a, nil
 	case isMoment(a) && isMoment(b):
 		return laketype.Timestamp, nil
-	case isNumber(a) && isNumber(b):
+	case laketype.Numeric(a) && laketype.Numeric(b):
 		return arrow.PrimitiveTypes.Float64, nil // which each value must prove to fit
 	}
 	what := fmt.Sprintf("%q", ours.Name)
@@ -188,10 +189,6 @@ func (j *boundJoin) commonType(ours, theirs arrow.Field) (arrow.DataType, error)
 }
 
 func isMoment(dt arrow.DataType) bool { return dt.ID() == arrow.DATE32 || dt.ID() == arrow.TIMESTAMP }
-
-func isNumber(dt arrow.DataType) bool {
-	return arrow.IsInteger(dt.ID()) || arrow.IsFloating(dt.ID()) || arrow.IsDecimal(dt.ID())
-}
 
 // blank reports whether a loaded table has only NULLs in a column of its own,
 // whose type is then no more than a guess.

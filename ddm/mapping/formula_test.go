@@ -1,6 +1,6 @@
 //go:build cgo
 
-package ddm_test
+package mapping_test
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakelift/lakelift/connector/duckdb"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
 	"github.com/lakelift/lakelift/schema"
@@ -166,7 +166,7 @@ func TestALoadComputesOnlyWhatItsChangesReach(t *testing.T) {
 	s.Schemas[0].Tables[0].LoadFilter = "twice > 10 AND customer.region = 'EU' AND current_date > '2000-01-01'"
 	s.load()
 	mustEqual(t, filesOf(s.load(), "sales.orders"), "2 computed, 4 kept")
-	s.serves("sales.orders", "id,twice,who,"+ddm.FilterColumn, "1,20,Ann,true", "2,40,Bob,false", "3,10,Cy,false", "4,2,Ann,false")
+	s.serves("sales.orders", "id,twice,who,"+mapping.FilterColumn, "1,20,Ann,true", "2,40,Bob,false", "3,10,Cy,false", "4,2,Ann,false")
 	s.answers("SELECT count(*) FROM orders", "4")
 }
 
@@ -387,4 +387,14 @@ func TestFormulasOfATableThatHasNoRowsAndThenSome(t *testing.T) {
 	s.Add("customers", "id,name", "1,Ann")
 	s.load()
 	s.serves("sales.orders", "who,grand", "Ann,Ann")
+}
+
+func TestADryRunNamesAnAnalyzerTablesUnknownColumn(t *testing.T) {
+	s := newOrderSite(t, "twice: amount * 2")
+	measures := []schema.Measure{{Column: "orders.twice"}, {Column: "orders.*", Aggregate: schema.Count}}
+	s.Schemas[0].AnalyzerTables = []schema.AnalyzerTable{{Name: "revenue", Analysis: schema.Analysis{Dimensions: []schema.Dimension{{Column: "customers.region"}}, Measures: measures}}}
+	s.DryRun = true
+	s.load()
+	measures[0].Column = "orders.amonut"
+	s.fails(`sales.orders has no column "amonut"`)
 }

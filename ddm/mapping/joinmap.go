@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"context"
@@ -18,8 +18,8 @@ import (
 	"github.com/lakelift/lakelift/storage"
 )
 
-// noParent is what a join map has for an orphan.
-const noParent = -1
+// NoParent is what a join map has for an orphan.
+const NoParent = -1
 
 // linkDigest returns a hash of all that a child row's parent depends on, beside that row.
 func (b *build) linkDigest(ctx context.Context, l *link) (string, error) {
@@ -185,8 +185,8 @@ func (p JoinPart) check(parents []int32) error {
 	return nil
 }
 
-// check compares all of a map's values with their checksums.
-func (m JoinMap) check(parents []int32) error {
+// Check compares all of a map's values with their checksums.
+func (m JoinMap) Check(parents []int32) error {
 	for _, part := range m.Parts {
 		if err := part.check(parents[:min(int(part.Rows), len(parents))]); err != nil {
 			return fmt.Errorf("%s: %w", m.File, err)

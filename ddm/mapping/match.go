@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/sortkey"
 )
 
@@ -22,13 +23,13 @@ const (
 
 // match finds the parents of the parts' rows. A parent too large for the memory
 // is indexed a share at a time.
-func (j *boundJoin) match(ctx context.Context, options BuildOptions, parts []*childPart) error {
+func (j *boundJoin) match(ctx context.Context, options Options, parts []*childPart) error {
 	if len(parts) == 0 {
 		return nil
 	}
 	for _, part := range parts {
 		for i := range part.parents {
-			part.parents[i] = noParent
+			part.parents[i] = NoParent
 		}
 		part.Orphans = part.Rows
 	}
@@ -210,7 +211,7 @@ func (x *parentIndex) tieBreakers(ctx context.Context, numbers *roaring.Bitmap) 
 	columns, newEncoder := s.Schema(), sortkey.NewExactEncoder
 	if key := s.Version.Shape.Key; len(key) > 0 {
 		var err error
-		if columns, err = pickColumns(columns, key); err != nil {
+		if columns, err = laketype.Pick(columns, key); err != nil {
 			return nil, err
 		}
 		newEncoder = sortkey.NewEncoder

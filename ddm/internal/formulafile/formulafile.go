@@ -1,4 +1,6 @@
-package ddm
+// Package formulafile writes the Parquet files that hold a table's formula
+// columns, row for row with its own files.
+package formulafile
 
 import (
 	"context"
@@ -12,30 +14,21 @@ import (
 	"github.com/lakelift/lakelift/storage"
 )
 
-// formulaKey returns where among a layer's files those of a table's file are.
-// What was computed before any row was dead holds under every vector.
-func formulaKey(files map[string]string, of storage.File) string {
-	if _, whole := files[of.Path]; whole {
-		return of.Path
-	}
-	return of.ID()
-}
-
-// formulaWriter writes values for the live rows of a table's file, and NULLs for
+// Writer writes values for the live rows of a table's file, and NULLs for
 // the dead ones. So an engine can lay the two files side by side.
-type formulaWriter struct {
+type Writer struct {
 	parquet *parquetio.Writer
 	dead    roaring.IntPeekable
 	written int64
 }
 
-// writeFormulas has fill write a formula file for one of a snapshot's.
-func writeFormulas(ctx context.Context, out io.Writer, s *storage.Snapshot, of storage.File, columns *arrow.Schema, fill func(*formulaWriter) error) error {
+// Write has fill write a formula file for one of a snapshot's.
+func Write(ctx context.Context, out io.Writer, s *storage.Snapshot, of storage.File, columns *arrow.Schema, fill func(*Writer) error) error {
 	whole, err := s.Physical(ctx, storage.FileRows{File: of, Omitted: roaring.New()})
 	if err != nil {
 		return err
 	}
-	w := &formulaWriter{dead: whole.Omitted.Iterator()}
+	w := &Writer{dead: whole.Omitted.Iterator()}
 	if w.parquet, err = parquetio.NewWriter(out, columns); err != nil {
 		return err
 	}
@@ -46,7 +39,8 @@ func writeFormulas(ctx context.Context, out io.Writer, s *storage.Snapshot, of s
 	return err
 }
 
-func (w *formulaWriter) write(rec arrow.Record) error {
+// Write takes the values of the next live rows.
+func (w *Writer) Write(rec arrow.Record) error {
 	if !w.dead.HasNext() {
 		return w.parquet.Write(rec)
 	}
@@ -59,10 +53,10 @@ func (w *formulaWriter) write(rec arrow.Record) error {
 }
 
 // passDead adds the dead rows that come next.
-func (w *formulaWriter) passDead(rows []int) []int {
+func (w *Writer) passDead(rows []int) []int {
 	for w.dead.HasNext() && int64(w.dead.PeekNext()) == w.written+int64(len(rows)) {
 		w.dead.Next()
-		rows = append(rows, noRow)
+		rows = append(rows, -1) // which is taken as NULL
 	}
 	return rows
 }

@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"context"
@@ -363,7 +363,7 @@ func (b *build) computed(ctx context.Context, n *node) (c Computed, err error) {
 	}
 	all := c.Formulas
 	if c.Formulas = nil; len(names) > 0 {
-		c.Formulas, err = pickColumns(all, names)
+		c.Formulas, err = laketype.Pick(all, names)
 	}
 	return c, err
 }

@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"crypto/sha256"
@@ -9,12 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 	"github.com/lakelift/lakelift/schema"
 )
 
-// definitionsOf returns the definitions of all that the schemas map and serve, by name.
-func definitionsOf(schemas []schema.Schema) (all []Definition) {
+// Definitions returns those of all that the schemas map and serve, by name.
+func Definitions(schemas []schema.Schema) (all []Definition) {
 	for _, s := range schemas {
 		for _, t := range s.Tables {
 			all = append(all, storedDefinitions(s.Name, t, false)...)
@@ -70,7 +71,7 @@ func qualifiedName(schemaName, name string) string {
 }
 
 func sortDefinitions(all []Definition) {
-	slices.SortFunc(all, func(a, b Definition) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b Definition) int { return fold.Compare(a.Name, b.Name) })
 }
 
 // declare notes when a job made the definition, and with which variables.
@@ -121,17 +122,13 @@ func (d declarations) mergedInto(old *Manifest) []Definition {
 	}
 	for _, def := range old.Definitions {
 		schemaName, _, _ := strings.Cut(def.Name, ".")
-		withdrawn := !def.Stored && containsName(d.schemas, schemaName) && !def.Declared.After(d.when)
+		withdrawn := !def.Stored && fold.Contains(d.schemas, schemaName) && !def.Declared.After(d.when)
 		if d.Definition(def.Name) == nil && !withdrawn {
 			all = append(all, def)
 		}
 	}
 	sortDefinitions(all)
 	return all
-}
-
-func containsName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 func digestOf(parts ...string) string {

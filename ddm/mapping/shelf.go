@@ -1,4 +1,4 @@
-package ddm
+package mapping
 
 import (
 	"maps"

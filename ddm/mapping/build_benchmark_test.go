@@ -1,6 +1,6 @@
 //go:build cgo
 
-package ddm_test
+package mapping_test
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lakelift/lakelift/connector/duckdb"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
 	"github.com/lakelift/lakelift/schema"
@@ -33,7 +33,7 @@ func BenchmarkPostLoad(b *testing.B) {
 			mv := &plan.Schemas[0].MVs[0]
 			mv.Joins, mv.Formulas = table.Joins, table.Formulas
 			for b.Loop() {
-				builder := ddm.NewBuilder(ddm.BuildOptions{
+				builder := mapping.NewBuilder(mapping.Options{
 					Lake: plan.Lake, Engine: plan.Engine, Schemas: plan.Schemas, Started: time.Now(), Rebuild: true, Workers: runtime.GOMAXPROCS(0),
 				})
 				outcomes, err := builder.Publish(b.Context(), []string{"sales.children"}, nil)

@@ -1,4 +1,4 @@
-package ddm_test
+package mapping_test
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 
 	"github.com/lakelift/lakelift/connector"
-	"github.com/lakelift/lakelift/ddm"
+	"github.com/lakelift/lakelift/ddm/mapping"
 	"github.com/lakelift/lakelift/internal/literal"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/loadertest"
@@ -72,7 +72,7 @@ func (s *site) fails(texts ...string) *loader.Report {
 
 // newestSet is the lake's, read without a Store.
 type newestSet struct {
-	*ddm.Manifest
+	*mapping.Manifest
 	t    testing.TB
 	lake *storage.Lake
 	set  *storage.DDMSet
@@ -83,7 +83,7 @@ func withNewestSet(t testing.TB, lake *storage.Lake, use func(newestSet)) {
 	set, err := lake.OpenDDM(context.Background())
 	orFatal(t, err)
 	defer set.Close()
-	m, err := ddm.ParseManifest(set.Manifest)
+	m, err := mapping.ParseManifest(set.Manifest)
 	orFatal(t, err)
 	use(newestSet{m, t, lake, set})
 }
@@ -106,7 +106,7 @@ func (n newestSet) values(name, column string) (values []string) {
 	orFatal(n.t, err)
 	defer snapshot.Close()
 	x, err := e.Extend(n.set, snapshot)
-	if column == ddm.FilterColumn {
+	if column == mapping.FilterColumn {
 		x, err = e.Filter.Extend(n.set, snapshot)
 	}
 	orFatal(n.t, err)
@@ -124,7 +124,7 @@ func (n newestSet) values(name, column string) (values []string) {
 }
 
 // parents reads a join map with Arrow's own reader, and checks its offset.
-func (n newestSet) parents(m ddm.JoinMap) []int32 {
+func (n newestSet) parents(m mapping.JoinMap) []int32 {
 	n.t.Helper()
 	r, err := n.set.Open(context.Background(), m.File)
 	orFatal(n.t, err)
@@ -164,7 +164,7 @@ func (n newestSet) reached(name, column string) (values []string) {
 	if !through {
 		return n.values(name, column)
 	}
-	at := slices.IndexFunc(n.Entry(name).Joins, func(m ddm.JoinMap) bool { return m.Name == join })
+	at := slices.IndexFunc(n.Entry(name).Joins, func(m mapping.JoinMap) bool { return m.Name == join })
 	if at < 0 {
 		n.t.Fatalf("%s has no join %s", name, join)
 	}
