@@ -38,7 +38,12 @@ type commands struct {
 	Watermark watermarkCommand `cmd:"" help:"Show where incremental loads will read from, or move that back."`
 	Jobs      jobsCommand      `cmd:"" help:"List, show, watch and stop jobs."`
 	Serve     serveCommand     `cmd:"" help:"Run the schedules, and serve the job viewer, metrics and a PostgreSQL endpoint."`
-	upkeepCommands
+	Cleanup   cleanupCommand   `cmd:"" help:"Remove the versions, files and job records that are past retention."`
+	Versions  versionsCommand  `cmd:"" help:"List the kept versions of an object."`
+	Restore   restoreCommand   `cmd:"" help:"Bring an object back to a kept version, watermark included."`
+	Drop      dropCommand      `cmd:"" help:"Remove an object from the lake, for good."`
+	Erase     eraseCommand     `cmd:"" help:"Remove the rows of some keys from all of the lake, and keep them out."`
+	Rebuild   rebuildCommand   `cmd:"" help:"Make a lost catalog again from the lake's Delta logs."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lakelift/lakelift/connector/duckdb"
 	"github.com/lakelift/lakelift/loader"
 	"github.com/lakelift/lakelift/loader/planfile"
+	"github.com/lakelift/lakelift/storage"
 )
 
 // planFile is the argument of every command that works on a plan.
@@ -118,4 +119,35 @@ func override(ofPlan, ofCall map[string]string) map[string]string {
 		all[name] = value
 	}
 	return all
+}
+
+// onLake opens a plan for work on its lake alone.
+func (f *planFile) onLake(ctx context.Context, work func(*planfile.Plan) error, options ...storage.Option) error {
+	return f.open(ctx, lenientReader(), func(plan *planfile.Plan) {
+		plan.KeepAbsent, plan.SkipSources, plan.LakeOptions = true, true, options
+	}, work)
+}
+
+// objectArgs are those of a command on one object of the lake, which the plan
+// need not have.
+type objectArgs struct {
+	planFile
+	Object string `arg:"" help:"The object, as schema.object."`
+	JSON   bool   `help:"Print the result as JSON."`
+}
+
+// Validate is called by kong.
+func (a *objectArgs) Validate() error {
+	if a.Object != "" && !strings.Contains(a.Object, ".") {
+		return fmt.Errorf("%s: write it as schema.object", a.Object)
+	}
+	return nil
+}
+
+func (a *objectArgs) history(ctx context.Context, lake *storage.Lake) ([]storage.Version, error) {
+	versions, err := lake.History(ctx, a.Object)
+	if err == nil && len(versions) == 0 {
+		err = fmt.Errorf("%s is %w", a.Object, storage.ErrNotFound)
+	}
+	return versions, err
 }

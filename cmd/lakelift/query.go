@@ -25,8 +25,7 @@ type queryCommand struct {
 func (c *queryCommand) Run(ctx context.Context) error {
 	// A reader such as head may leave early, and the answer's files must still go.
 	signal.Ignore(syscall.SIGPIPE)
-	adjust := func(plan *planfile.Plan) { plan.KeepAbsent, plan.SkipSources = true, true }
-	return c.open(ctx, lenientReader(), adjust, func(plan *planfile.Plan) error {
+	return c.onLake(ctx, func(plan *planfile.Plan) error {
 		answer, err := loader.Query(ctx, plan.LoadPlan, c.SQL)
 		if err != nil {
 			return err

@@ -29,8 +29,7 @@ func (c *registerCommand) Validate() error {
 }
 
 func (c *registerCommand) Run(ctx context.Context) error {
-	adjust := func(plan *planfile.Plan) { plan.KeepAbsent, plan.SkipSources = true, true }
-	return c.open(ctx, lenientReader(), adjust, func(plan *planfile.Plan) error {
+	return c.onLake(ctx, func(plan *planfile.Plan) error {
 		statements, err := metastore.Statements(ctx, plan.Lake, c.Dialect, slices.Concat(c.Schema, c.Object)...)
 		if err != nil || len(statements) == 0 {
 			return err
