@@ -16,9 +16,6 @@ import (
 	"github.com/lakelift/lakelift/schema"
 )
 
-// malformedFigure is the name under which the report counts malformed records.
-const malformedFigure = "malformed records"
-
 // output takes the rows of one piece from its format, and hands them to the
 // loader under the table's names and with their file's labels.
 type output struct {
@@ -154,7 +151,7 @@ func (o *output) Reject(record fileformat.Malformed) error {
 		}
 		return &fileformat.LineError{Line: record.Line, Err: recordError{cause}}
 	}
-	o.sink.Count(malformedFigure, 1)
+	o.sink.Count(fileformat.MalformedFigure, 1)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakelift/lakelift/internal/fileformat"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -272,7 +273,7 @@ func (in *intake) unchanged(m *message, key []string) (names []string, err error
 func (in *intake) reject(m *message, cause error) error {
 	switch in.options.OnMalformed {
 	case schema.DropMalformed:
-		in.counts[malformedCount]++
+		in.counts[fileformat.MalformedFigure]++
 		return nil
 	case schema.SetAsideMalformed:
 		text := m.Value

@@ -3,7 +3,6 @@ package kafka
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,10 +17,7 @@ import (
 	"github.com/lakelift/lakelift/schema"
 )
 
-const (
-	malformedCount  = "malformed records"
-	malformedAdvice = "to go on without such messages, set `on_malformed`"
-)
+const malformedAdvice = "to go on without such messages, set `on_malformed`"
 
 // output hands the rows of a part of the spool to the loader.
 type output struct {
@@ -118,19 +114,13 @@ func (s shape) slice(values []arrow.Array, from, to int) arrow.Record {
 }
 
 func (o *output) Reject(record fileformat.Malformed) error {
-	at, cause, advice := o.tags[record.Line-1].At, record.Err, malformedAdvice
-	if errors.Is(cause, fileformat.ErrNotText) {
-		cause = errors.New("the bytes are not valid UTF-8")
-	}
-	if record.Column != "" {
-		cause = fmt.Errorf("column %q: %w", record.Column, cause)
-	}
+	at, cause, advice := o.tags[record.Line-1].At, record.Cause(), malformedAdvice
 	if record.Misfit {
 		advice = "to load it as text, give the column the type string under `columns`"
 	}
 	switch o.options.OnMalformed {
 	case schema.DropMalformed:
-		o.sink.Count(malformedCount, 1)
+		o.sink.Count(fileformat.MalformedFigure, 1)
 		return nil
 	case schema.SetAsideMalformed:
 		return o.setAside(badMessage{At: at, Text: validText(record.Text), Reason: cause.Error()})
@@ -139,7 +129,7 @@ func (o *output) Reject(record fileformat.Malformed) error {
 }
 
 func (o *output) setAside(m badMessage) error {
-	o.sink.Count(malformedCount, 1)
+	o.sink.Count(fileformat.MalformedFigure, 1)
 	return o.sink.SetAside(m.record(o.req.Dataset.Topic))
 }
 

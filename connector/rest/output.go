@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -53,13 +52,7 @@ func (o *output) see(values arrow.Array, row int) error {
 }
 
 func (o *output) Reject(record fileformat.Malformed) error {
-	s, number, cause := o.session, o.before+record.Line, record.Err
-	if errors.Is(cause, fileformat.ErrNotText) {
-		cause = errors.New("the bytes are not valid UTF-8")
-	}
-	if record.Column != "" {
-		cause = fmt.Errorf("column %q: %w", record.Column, cause)
-	}
+	s, number, cause := o.session, o.before+record.Line, record.Cause()
 	switch s.options.OnMalformed {
 	case schema.DropMalformed:
 	case schema.SetAsideMalformed:
@@ -70,7 +63,7 @@ func (o *output) Reject(record fileformat.Malformed) error {
 	default:
 		return fmt.Errorf("record %d: %w; %s", number, cause, advice(record))
 	}
-	o.sink.Count("malformed records", 1)
+	o.sink.Count(fileformat.MalformedFigure, 1)
 	return o.sinkErr
 }
 

@@ -115,6 +115,22 @@ type Malformed struct {
 	Err error
 }
 
+// MalformedFigure is the name under which a report counts malformed records.
+const MalformedFigure = "malformed records"
+
+// Cause returns Err with the column's name, for a record that did not come in a
+// file, and so has no encoding to set.
+func (m Malformed) Cause() error {
+	cause := m.Err
+	if errors.Is(cause, ErrNotText) {
+		cause = errors.New("the bytes are not valid UTF-8")
+	}
+	if m.Column != "" {
+		return fmt.Errorf("column %q: %w", m.Column, cause)
+	}
+	return cause
+}
+
 // ErrNotText is the cause when bytes are not valid text.
 var ErrNotText = errors.New("the bytes are not valid text; name the file's encoding, as in `encoding: windows-1252`")
 
