@@ -14,6 +14,11 @@ var (
 	// has nothing to describe, as when a pattern matches no file. An incremental
 	// load takes that as nothing new. A full load fails, and empties no table.
 	ErrNoData = errors.New("no data")
+
+	// ErrNeedsFullLoad is wrapped in an error to say that no incremental load can
+	// go on from the saved state, as when the source's log no longer reaches back
+	// to it. Its text is the advice that such an error ends with.
+	ErrNeedsFullLoad = errors.New("run a full load of this table")
 )
 
 type transientError struct{ error }

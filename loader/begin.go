@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/storage"
 )
 
 // ErrNeedsFullLoad is wrapped by the error of an object whose stored rows cannot
-// follow a change to its definition or its source.
-var ErrNeedsFullLoad = errors.New("run a full load of this table")
+// follow a change to its definition or its source, or whose source has lost the
+// changes since its last load.
+var ErrNeedsFullLoad = connector.ErrNeedsFullLoad
 
 // begin opens the object's draft.
 func (l *load) begin(ctx context.Context) (err error) {

@@ -174,12 +174,12 @@ func (s *session) consider(ctx context.Context, file File) error {
 		return nil
 	case action == schema.ReplaceOnChange && !old.traceable:
 		return fmt.Errorf("%s changed since it was loaded, and its rows cannot be replaced, "+
-			"since they were loaded without their file's path; run a full load", s.locate(file.Name))
+			"since they were loaded without their file's path; %w", s.locate(file.Name), connector.ErrNeedsFullLoad)
 	case action == schema.ReplaceOnChange:
 		m.retracts = true
 	case action == schema.StopOnChange || action == "" && len(s.req.Table.Key) == 0:
 		return fmt.Errorf("%s changed since it was loaded; set `on_change` to append, ignore or replace, "+
-			"or run a full load", s.locate(file.Name))
+			"or %w", s.locate(file.Name), connector.ErrNeedsFullLoad)
 	default:
 		m.untraceable = !old.traceable
 	}

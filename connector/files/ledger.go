@@ -47,7 +47,7 @@ type history struct {
 func recall(state *connector.State) (history, error) {
 	m := history{Habits: fileformat.Habits{}}
 	if err := json.Unmarshal([]byte(cmp.Or(state.Get(historyKey), "{}")), &m); err != nil {
-		return m, fmt.Errorf("the dataset's saved state is damaged; run a full load: %w", err)
+		return m, fmt.Errorf("the dataset's saved state is damaged (%w); %w", err, connector.ErrNeedsFullLoad)
 	}
 	return m, nil
 }

@@ -65,7 +65,7 @@ func loadProgress(state *connector.State) (*progress, error) {
 		err = json.Unmarshal([]byte(state.Get(partitionPrefix+strconv.Itoa(i))), p.bookmarks[i])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the saved state is damaged; run a full load of this table: %w", err)
+		return nil, fmt.Errorf("the saved state is damaged (%w); %w", err, connector.ErrNeedsFullLoad)
 	}
 	return p, nil
 }

@@ -91,7 +91,7 @@ func (s *session) resume(ctx context.Context, t *topic) (*progress, error) {
 		return nil, err
 	}
 	if format := s.options.Format; format != "" && p.Format != "" && format != p.Format {
-		return nil, fmt.Errorf("its messages were loaded as %s, and format is now %s; run a full load of this table", p.Format, format)
+		return nil, fmt.Errorf("its messages were loaded as %s, and format is now %s; %w", p.Format, format, connector.ErrNeedsFullLoad)
 	}
 	if at := slices.IndexFunc(t.partitions, func(p partition) bool { return p.start > 0 }); at >= 0 && len(p.bookmarks) == 0 {
 		s.req.Note(fmt.Sprintf("topic %s no longer has its first messages: partition %d starts at offset %d", t.name, at, t.partitions[at].start))
@@ -103,7 +103,7 @@ func (s *session) resume(ctx context.Context, t *topic) (*progress, error) {
 	lost := fmt.Errorf("%w: %s", ErrLost, strings.Join(losses, "; "))
 	if !s.req.Dataset.SkipLost {
 		return nil, fmt.Errorf("%w; set skip_lost: true to keep the table's rows and go on, "+
-			"or run a full load of this table to replace them by what the topic has", lost)
+			"or %w to replace them by what the topic has", lost, connector.ErrNeedsFullLoad)
 	}
 	s.req.Note(fmt.Sprintf("topic %s: %v", t.name, lost))
 	return p, nil

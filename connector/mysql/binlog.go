@@ -16,8 +16,6 @@ import (
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
-const reloadAdvice = "run a full load of this table"
-
 // binlog is the binary log, as one job uses it. The server keeps nothing for us.
 type binlog struct {
 	dialect *dialect

@@ -16,6 +16,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -36,7 +37,7 @@ type follower struct {
 
 // lose fails the table, because of what the log has come to.
 func (f *follower) lose(what string) {
-	f.Fail(fmt.Errorf("the server's binary log %s, and no longer goes on from the table's position %s; %s", what, f.from.place, reloadAdvice))
+	f.Fail(fmt.Errorf("the server's binary log %s, and no longer goes on from the table's position %s; %w", what, f.from.place, connector.ErrNeedsFullLoad))
 }
 
 func (f *follower) purged(s server) {
@@ -44,7 +45,7 @@ func (f *follower) purged(s server) {
 		f.lose("is that of another server, with no GTIDs to go by")
 		return
 	}
-	f.Fail(fmt.Errorf("the server has purged the binary log after the table's position %s; %s, and load more often or raise binlog_expire_logs_seconds", f.from.place, reloadAdvice))
+	f.Fail(fmt.Errorf("the server has purged the binary log after the table's position %s; %w, and load more often or raise binlog_expire_logs_seconds", f.from.place, connector.ErrNeedsFullLoad))
 }
 
 // pass is one reading of the log, up to a place between two transactions.

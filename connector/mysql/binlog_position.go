@@ -16,6 +16,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/google/uuid"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -54,7 +55,7 @@ type position struct {
 
 func parsePosition(text sqldb.Position) (p position, err error) {
 	if err := json.Unmarshal([]byte(text), &p); err != nil || p.File == "" {
-		return p, fmt.Errorf("the table's position %s is none in a binary log; %s", text, reloadAdvice)
+		return p, fmt.Errorf("the table's position %s is none in a binary log; %w", text, connector.ErrNeedsFullLoad)
 	}
 	return p, nil
 }

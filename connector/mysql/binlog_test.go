@@ -1,8 +1,10 @@
 package mysql_test
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,6 +100,9 @@ func (m *mirror) bySnapshot(reason string, statements ...string) {
 func (m *mirror) fails(parts ...string) {
 	m.t.Helper()
 	_, err := loader.Run(m.t.Context(), m.plan)
+	if slices.Contains(parts, "run a full load") != errors.Is(err, loader.ErrNeedsFullLoad) {
+		m.t.Errorf("a host would take this for another kind of error: %v", err)
+	}
 	for _, part := range parts {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			m.t.Errorf("got %v, want an error with %q", err, part)

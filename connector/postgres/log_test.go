@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -108,6 +109,9 @@ func (m *mirror) reread(why string, statements ...string) {
 func (m *mirror) fails(parts ...string) {
 	m.t.Helper()
 	_, err := loader.Run(m.t.Context(), m.LoadPlan)
+	if slices.Contains(parts, "run a full load") != errors.Is(err, loader.ErrNeedsFullLoad) {
+		m.t.Errorf("a host would take this for another kind of error: %v", err)
+	}
 	for _, part := range parts {
 		if !strings.Contains(fmt.Sprint(err), part) {
 			m.t.Errorf("got %v, want %q", err, part)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/sqldb"
 )
 
@@ -38,16 +39,16 @@ func (l *changeLog) idleSlot(ctx context.Context, conn *sql.Conn) (s slot, err e
 
 // reaches says why the log cannot be read from a position, if it cannot.
 func (s slot) reaches(p position) error {
-	const fix = "run a full load of this table"
+	fix := connector.ErrNeedsFullLoad
 	switch {
 	case p.database != s.database:
-		return fmt.Errorf("the table was loaded from another database, or from this one before it was restored or upgraded; %s", fix)
+		return fmt.Errorf("the table was loaded from another database, or from this one before it was restored or upgraded; %w", fix)
 	case !s.exists:
-		return fmt.Errorf("the replication slot %s is gone, and the changes with it, as after a failover; %s", s.name, fix)
+		return fmt.Errorf("the replication slot %s is gone, and the changes with it, as after a failover; %w", s.name, fix)
 	case s.invalid:
-		return fmt.Errorf("the server has invalidated the replication slot %s, which fell too far behind; %s, and load more often or raise max_slot_wal_keep_size", s.name, fix)
+		return fmt.Errorf("the server has invalidated the replication slot %s, which fell too far behind; %w, and load more often or raise max_slot_wal_keep_size", s.name, fix)
 	case p.lsn < s.confirmed:
-		return fmt.Errorf("the table stands at %s, and the replication slot %s has only the changes from %s on, as after a restore to an earlier version; %s", p.lsn, s.name, s.confirmed, fix)
+		return fmt.Errorf("the table stands at %s, and the replication slot %s has only the changes from %s on, as after a restore to an earlier version, or where a copy of the lake was loaded; %w", p.lsn, s.name, s.confirmed, fix)
 	}
 	return nil
 }

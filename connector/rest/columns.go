@@ -33,7 +33,7 @@ func inferColumns(ctx context.Context, file fileformat.File, req connector.Reque
 	var earlier []string
 	if saved := req.State.Get(fieldsKey); saved != "" {
 		if err := json.Unmarshal([]byte(saved), &earlier); err != nil {
-			return columns{}, fmt.Errorf("the saved state is damaged; run a full load of this table: %w", err)
+			return columns{}, fmt.Errorf("the saved state is damaged (%w); %w", err, connector.ErrNeedsFullLoad)
 		}
 	}
 	for _, name := range earlier {

@@ -207,7 +207,7 @@ func (s *session) Finish(context.Context) error {
 		saved, err = later(saved, s.newest.notAfter(s.began, s.req.Dataset.API.SinceFormat))
 	}
 	if err != nil {
-		return s.fault(fmt.Errorf("cursor %q: %w; run a full load of this table", s.cursor(), err))
+		return s.fault(fmt.Errorf("cursor %q: %w; %w", s.cursor(), err, connector.ErrNeedsFullLoad))
 	}
 	s.req.State.Set(watermarkKey(s.cursor()), saved.String())
 	return nil

@@ -42,7 +42,7 @@ func loadProgress(cursors []string, entry func(key string) string) (*progress, e
 func decodeEntry[T any](entry func(key string) string, key string, into *T) error {
 	if text := entry(key); text != "" {
 		if err := json.Unmarshal([]byte(text), into); err != nil {
-			return fmt.Errorf("the saved state %q is damaged (%w); run a full load of this table", key, err)
+			return fmt.Errorf("the saved state %q is damaged (%w); %w", key, err, connector.ErrNeedsFullLoad)
 		}
 	}
 	return nil
