@@ -158,6 +158,7 @@ func (c *capture) fill(ctx context.Context, conn *conn, feeds []*Feed) error {
 	if len(feeds) == 0 {
 		return nil
 	}
+	shareMemory(feeds)
 	err := c.log.Read(ctx, conn.Conn, feeds)
 	if err != nil && ctx.Err() == nil && isNetworkError(err) {
 		err = passingError{err} // the log may have a connection of its own

@@ -26,6 +26,8 @@ type Feed struct {
 	rows   *Rows
 	window window
 	spool  *spool
+	// share is how many bytes of rows it may hold in memory.
+	share int
 
 	// patchable says that the lake has every row, to take unchanged values from.
 	patchable bool
@@ -41,6 +43,15 @@ func newFeed(table LogTable, l *layout, from Position, dir string) *Feed {
 	f.rows = newRows(l, f.save)
 	f.Fields = f.rows.Fields
 	return f
+}
+
+// shareMemory bounds what the feeds of one pass hold between them. A few get
+// whole batches, and many get smaller ones.
+func shareMemory(feeds []*Feed) {
+	const total, least = 16 << 20, 16 << 10
+	for _, f := range feeds {
+		f.share = max(total/len(feeds), least)
+	}
 }
 
 // Wanted reports whether the feed still takes changes. It does not after Reread
@@ -73,7 +84,16 @@ func (f *Feed) Delete() {
 
 func (f *Feed) end(deleted bool) {
 	f.window.add(deleted)
-	f.settle(f.rows.End())
+	if f.rows.size() >= f.share {
+		f.flush()
+	} else {
+		f.settle(f.rows.End())
+	}
+}
+
+func (f *Feed) flush() {
+	f.rows.flush()
+	f.settle(f.rows.failed)
 }
 
 // Truncate removes all of the table's rows so far.
@@ -136,8 +156,7 @@ func (f *Feed) save(rec arrow.Record) error {
 // finish saves what is left, and frees the buffers.
 func (f *Feed) finish() {
 	if f.window.len() > 0 {
-		f.rows.flush()
-		f.settle(f.rows.failed)
+		f.flush()
 	}
 	f.settle(f.spool.close())
 	f.zeroDates = f.rows.zeroDates()

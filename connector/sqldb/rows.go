@@ -76,6 +76,15 @@ func (r *Rows) listFull() bool {
 	return slices.ContainsFunc(r.lists, func(l list) bool { return l.elements.Size() >= fullBytes })
 }
 
+// size returns roughly how many bytes the rows in hand take.
+func (r *Rows) size() int {
+	size := r.builder.Size()
+	for _, l := range r.lists {
+		size += l.elements.Size()
+	}
+	return size
+}
+
 func (r *Rows) record() arrow.Record { return withLists(r.builder.Record(), r.layout.read, r.lists) }
 
 func (r *Rows) reset() {
