@@ -138,7 +138,7 @@ func newCompaction(draft *storage.Draft, load Load, limits Limits) *compaction {
 func (c *compaction) addFile(in table, part Part, order int) {
 	rows := part.File.Rows
 	f := &file{Part: part, id: len(c.files), table: in, order: order, out: newMarks(rows), paired: newMarks(rows), tombstones: newMarks(rows)}
-	f.marked, f.gone = newMarks(rows), newMarks(rows)
+	f.marked, f.gone, f.partial = newMarks(rows), newMarks(rows), newMarks(rows)
 	if part.Rejected != nil {
 		for row := range roaring.Values(part.Rejected) {
 			f.out.set(row)

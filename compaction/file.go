@@ -35,6 +35,9 @@ type file struct {
 	// marked marks the stored rows that [Load.Mark] says are deleted, and gone
 	// the rows that are to be marked so.
 	marked, gone *marks
+
+	// partial marks the fresh rows that found no donor for an absent column.
+	partial *marks
 }
 
 func (f *file) holds(column string) bool {

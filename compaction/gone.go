@@ -46,15 +46,73 @@ func (c *compaction) withMark(columns []string) []string {
 	return append(slices.Clip(columns), c.load.Mark)
 }
 
+// findLastDonors lets the rows before their key's last delete inherit too, since
+// one of them may be kept. Those that find no donor are not.
+func (r rule) findLastDonors(ctx context.Context, x *index, g *gap) error {
+	if r.load.Mark == "" || !r.hasDeletes {
+		return nil
+	}
+	return eachBucket(ctx, x, func(b *bucket[contest]) error {
+		if err := r.electBeforeDeletes(b, g.lacking); err != nil {
+			return err
+		}
+		return b.visit(freshSide, func(e *entry, hash uint64) error {
+			switch t, f := b.find(e.key, hash), r.files[e.file]; {
+			case !g.lacking[f] || !r.precedesDelete(e, t):
+			case t.won:
+				g.donors[f][e.row] = t.winner
+			default:
+				f.partial.set(e.row)
+			}
+			return nil
+		})
+	})
+}
+
+// electBeforeDeletes finds, for each deleted key, the best fresh row before the
+// delete that is in none of the files in skip, or else the stored one.
+func (r rule) electBeforeDeletes(b *bucket[contest], skip map[*file]bool) error {
+	if err := r.noteDeletes(b); err != nil {
+		return err
+	}
+	err := b.visit(freshSide, func(e *entry, hash uint64) error {
+		t, f := b.find(e.key, hash), r.files[e.file]
+		if f.Role == Deletes || skip[f] || !r.precedesDelete(e, t) {
+			return nil
+		}
+		if rival := t.winningEntry(b); !t.won || r.beats(e, &rival) {
+			t.crown(b, e)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return b.visit(storedSide, func(e *entry, hash uint64) error {
+		if t := b.find(e.key, hash); t != nil && !t.won {
+			t.crown(b, e)
+		}
+		return nil
+	})
+}
+
+// precedesDelete takes nil for a key that is not deleted.
+func (r rule) precedesDelete(e *entry, t *contest) bool {
+	return t != nil && r.sourceOrder(e.location, t.deletion) < 0
+}
+
 // findLastWords finds the fresh rows that are the last state of a deleted key:
 // a soft-deleted row that won, or the best of the rows before a delete.
 func (c *compaction) findLastWords(ctx context.Context) error {
 	if c.load.Mark == "" {
 		return nil
 	}
-	// A row with absent columns inherits nothing across a delete.
-	whole := slices.DeleteFunc(c.with(Rows), func(f *file) bool { return len(f.Absent) > 0 })
-	deleted, err := c.listed(ctx, c.key, choose(c.with(Deletes), allRows), choose(whole, beatenRows))
+	whole := choose(c.with(Rows), func(f *file) *marks {
+		rows := beatenRows(f)
+		rows.remove(f.partial)
+		return rows
+	})
+	deleted, err := c.listed(ctx, c.key, choose(c.with(Deletes), allRows), whole)
 	if err != nil {
 		return err
 	}

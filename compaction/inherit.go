@@ -36,6 +36,9 @@ func (c *compaction) inherit(ctx context.Context, x *index, gaps []*gap) error {
 		if err := eachBucket(ctx, x, func(b *bucket[contest]) error { return rule.findDonors(b, g) }); err != nil {
 			return err
 		}
+		if err := rule.findLastDonors(ctx, x, g); err != nil {
+			return err
+		}
 	}
 	for _, f := range c.fresh() {
 		if err := c.fill(ctx, f, gaps); err != nil {
