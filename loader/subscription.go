@@ -94,12 +94,19 @@ func (j *job) releaseLogs(ctx context.Context) {
 				continue
 			}
 			told[d.Log] = true
-			if err := j.release(ctx, d.Log, ""); err != nil {
+			if j.plan.Sources[d.Log] == nil {
+				l.track.note(j.outOfReach(d.Log))
+			} else if err := j.release(ctx, d.Log, ""); err != nil {
 				j.plan.Logger.WarnContext(ctx, "log not released", "job", j.id, "source", d.Log, "error", err)
 				l.track.note(fmt.Sprintf("source %s keeps its log until a later job: %v", d.Log, err))
 			}
 		}
 	}
+}
+
+// outOfReach is the note for a source that was renamed or taken out of the plan.
+func (j *job) outOfReach(source string) string {
+	return fmt.Sprintf("the plan has no source %s, so its server may still keep a log under the name %s", source, j.subscription(source, "").Name)
 }
 
 func (j *job) release(ctx context.Context, source, leaving string) error {
@@ -120,7 +127,7 @@ func unsubscribe(ctx context.Context, plan LoadPlan, object string) (note string
 			continue
 		}
 		if plan.Sources[d.Log] == nil {
-			return fmt.Sprintf("the plan has no source %s, so its server may still keep a log under the name %s", d.Log, j.subscription(d.Log, "").Name), nil
+			return j.outOfReach(d.Log), nil
 		}
 		if err := j.release(ctx, d.Log, object); err != nil {
 			return "", fmt.Errorf("release the log that source %s keeps for it: %w; to drop it even so, take the source out of the plan", d.Log, err)

@@ -90,17 +90,19 @@ func checkRelations(ctx context.Context, conn *sql.Conn, table sqldb.TableName) 
 }
 
 func (l *changeLog) checkPublishing(ctx context.Context, conn *sql.Conn, table sqldb.TableName) error {
-	var exists, complete, listed, mayPublish bool
+	var exists, complete, listed, filtered, mayPublish bool
 	err := conn.QueryRowContext(ctx, `SELECT p.oid IS NOT NULL, coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot, true),
-			r.oid IS NOT NULL,
+			r.oid IS NOT NULL, coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL,
 			pg_has_role(relowner, 'USAGE') AND coalesce(pg_has_role(pubowner, 'USAGE'), has_database_privilege(current_database(), 'CREATE'))
 		FROM pg_class c LEFT JOIN pg_publication p ON pubname = $2 LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = c.oid
-		WHERE c.oid = $1::text::regclass`, table.Quote(dialect{}), l.name).Scan(&exists, &complete, &listed, &mayPublish)
+		WHERE c.oid = $1::text::regclass`, table.Quote(dialect{}), l.name).Scan(&exists, &complete, &listed, &filtered, &mayPublish)
 	switch {
 	case err != nil:
 		return err
 	case !complete:
 		return fmt.Errorf("the publication leaves changes out; run ALTER PUBLICATION %s SET %s, and then a full load of its tables", l.name, publicationOptions)
+	case filtered:
+		return fmt.Errorf("the publication %s has only some rows or columns of %s; drop the table from it, and load again", l.name, table)
 	case !listed && !mayPublish:
 		return fmt.Errorf("the account may not publish %s, which takes owning it and CREATE on the database; have its owner run %s", table, l.publishing(table, exists))
 	}

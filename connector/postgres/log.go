@@ -140,24 +140,27 @@ type position struct {
 	// database names the cluster and the database, and entry the table's row in
 	// the publication, which is another if the table was ever left out.
 	database, entry string
-	lsn             pglogrepl.LSN
+	// timeline is another after a failover or a recovery, which uses the same
+	// numbers again for whatever end of the log was lost.
+	timeline string
+	lsn      pglogrepl.LSN
 }
 
 func (p position) text() sqldb.Position {
-	return sqldb.Position(p.database + " " + p.entry + " " + p.lsn.String())
+	return sqldb.Position(p.database + " " + p.entry + " " + p.timeline + " " + p.lsn.String())
 }
 
 // parsePosition returns a position in no database for what it cannot read.
 func parsePosition(text sqldb.Position) position {
 	parts := strings.Fields(string(text))
-	if len(parts) != 3 {
+	if len(parts) != 4 {
 		return position{}
 	}
-	lsn, err := pglogrepl.ParseLSN(parts[2])
+	lsn, err := pglogrepl.ParseLSN(parts[3])
 	if err != nil {
 		return position{}
 	}
-	return position{database: parts[0], entry: parts[1], lsn: lsn}
+	return position{database: parts[0], entry: parts[1], timeline: parts[2], lsn: lsn}
 }
 
 // await asks until done, more slowly as time goes by.

@@ -185,6 +185,21 @@ func TestARowThatComesBackFromASoftDeleteHasItsLargeValue(t *testing.T) {
 	m.reread("unchanged values", "UPDATE a SET gone = false")
 }
 
+func TestAMarkedRowHasItsLastValuesAndItsLargeOne(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, `CREATE TABLE a (id int PRIMARY KEY, n int, p text); ALTER TABLE a ALTER p SET STORAGE EXTERNAL;
+		INSERT INTO a SELECT i, 0, repeat(i::text, 5000) FROM generate_series(1, 4) i`, "a")
+	m.table().MarkDeleted = "gone_at"
+	m.follow()
+	m.follow("UPDATE a SET p = repeat('7', 5000) WHERE id = 2",
+		"INSERT INTO a VALUES (9, 0, repeat('x', 2000000))", // ends the batch
+		"UPDATE a SET n = 1 WHERE id < 9", "DELETE FROM a WHERE id <> 4",
+		"INSERT INTO a VALUES (3, 2, repeat('8', 5000))", "UPDATE a SET n = 3 WHERE id = 3", "UPDATE a SET p = '', n = 4 WHERE id = 4",
+		"INSERT INTO a VALUES (9, 0, '')", "DELETE FROM a WHERE id > 2")
+	large := func(digit string) string { return strings.Repeat(digit, 5000) }
+	loadertest.Expect(t, m.Lake, "s.a", "id,n,p", "1,1,"+large("1"), "2,1,"+large("7"), "3,3,"+large("8"), "4,4,", "9,0,")
+}
+
 func TestTheLogBringsNoErasedRowBack(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t, twoTables, "a")
@@ -276,6 +291,28 @@ func TestWhatTheLakeNoLongerFollowsIsReleased(t *testing.T) {
 	m.expectAnswer("SELECT count(*)"+ownSlots, "1")
 	m.expectAnswer("SELECT count(*) FROM pg_publication", "1")
 	other.follow("DELETE FROM a WHERE id = 1")
+}
+
+func TestARenamedSourceNamesTheSlotThatItLeaves(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, twoTables, "a")
+	m.follow()
+	name := m.ask("SELECT pubname::text FROM pg_publication")
+	m.Sources, m.table().Datasets[0].Source = map[string]connector.Source{"shop": m.Sources["db"]}, "shop"
+	if notes := m.full().load(); !strings.Contains(notes, name) {
+		t.Errorf("the notes are %q, want %s", notes, name)
+	}
+}
+
+func TestAPublicationThatFiltersIsRefused(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, twoTables, "a")
+	m.follow()
+	for _, filter := range []string{"WHERE (id < 2)", "(id)"} {
+		m.exec("ALTER PUBLICATION " + m.ask("SELECT pubname::text FROM pg_publication") + " SET TABLE a " + filter)
+		m.fails("only some rows or columns") // and the job drops the table from a publication that it owns
+		m.reread("taken out of the publication", "UPDATE a SET v = v || '.'")
+	}
 }
 
 func TestAJobReleasesNothingThatAnotherJobsSnapshotNeeds(t *testing.T) {
@@ -392,6 +429,12 @@ func TestTheServersOwnSideOfASlot(t *testing.T) {
 	m.fails("invalidated", "run a full load", "max_slot_wal_keep_size")
 	m.full().follow()
 	m.follow("DELETE FROM a WHERE id = 1")
+
+	m.exec("COPY (SELECT WHERE false) TO '" + m.ask("SHOW data_directory") + "/standby.signal'")
+	server.Restart()
+	m.fails("the server is a standby")
+	m.reread("failed over", "SELECT pg_promote()")
+	m.follow("DELETE FROM a")
 
 	_, err := loader.Drop(t.Context(), m.LoadPlan, "s.a")
 	m.must(err)

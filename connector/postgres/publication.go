@@ -64,7 +64,7 @@ func (l *changeLog) Begin(ctx context.Context, conn *sql.Conn, table sqldb.LogTa
 		if err != nil {
 			return err
 		}
-		at.database, at.entry = s.database, p.entryOf(table.Name).id
+		at.database, at.entry, at.timeline = s.database, p.entryOf(table.Name).id, s.timeline
 		return conn.QueryRowContext(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&at.lsn)
 	})
 	if err == nil && at.entry == "" {

@@ -27,7 +27,7 @@ func (l *changeLog) Read(ctx context.Context, conn *sql.Conn, feeds []*sqldb.Fee
 		if err != nil {
 			return err
 		}
-		readers, err := l.readers(ctx, conn, s, feeds)
+		readers, err := l.readers(ctx, conn, s, end, feeds)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (l *changeLog) Read(ctx context.Context, conn *sql.Conn, feeds []*sqldb.Fee
 		}
 		for _, r := range readers {
 			if r.changed || end >= r.from.lsn+idleLag {
-				r.Position = position{database: s.database, entry: r.from.entry, lsn: end}.text()
+				r.Position = position{database: s.database, entry: r.from.entry, timeline: s.timeline, lsn: end}.text()
 			}
 		}
 		return nil
@@ -65,7 +65,7 @@ func present(ctx context.Context, conn *sql.Conn) (end pglogrepl.LSN, err error)
 }
 
 // readers returns one for each feed whose changes the slot has.
-func (l *changeLog) readers(ctx context.Context, conn *sql.Conn, s slot, feeds []*sqldb.Feed) (readers []*tableReader, _ error) {
+func (l *changeLog) readers(ctx context.Context, conn *sql.Conn, s slot, end pglogrepl.LSN, feeds []*sqldb.Feed) (readers []*tableReader, _ error) {
 	p, err := l.publication(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -74,6 +74,10 @@ func (l *changeLog) readers(ctx context.Context, conn *sql.Conn, s slot, feeds [
 		from, entry := parsePosition(feed.Position), p.entryOf(feed.Name)
 		if err := s.reaches(from); err != nil {
 			feed.Fail(err)
+			continue
+		}
+		if from.timeline != s.timeline || from.lsn > end {
+			feed.Reread("the server has failed over or was restored, and may lack changes that the table has")
 			continue
 		}
 		if entry.id != from.entry {

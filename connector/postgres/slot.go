@@ -14,7 +14,7 @@ import (
 
 // slot is how the lake's replication slot stands.
 type slot struct {
-	name, database string
+	name, database, timeline string
 
 	exists, invalid bool
 	// confirmed is the first position that can still be read.
@@ -27,11 +27,11 @@ func (l *changeLog) idleSlot(ctx context.Context, conn *sql.Conn) (s slot, err e
 	deadline := time.Now().Add(patience)
 	err = await(ctx, func() (bool, error) {
 		var active bool
-		err := conn.QueryRowContext(ctx, `SELECT name, system_identifier || '/' || d.oid, slot_name IS NOT NULL,
+		err := conn.QueryRowContext(ctx, `SELECT name, system_identifier || '/' || d.oid, left(pg_walfile_name(pg_current_wal_lsn()), 8), slot_name IS NOT NULL,
 				coalesce(wal_status = 'lost', false), coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(active, false)
 			FROM pg_control_system(), pg_database d CROSS JOIN concat($1::text, '_', d.oid) AS name
 			LEFT JOIN pg_replication_slots ON slot_name = name WHERE datname = current_database()`, l.name,
-		).Scan(&s.name, &s.database, &s.exists, &s.invalid, &s.confirmed, &active)
+		).Scan(&s.name, &s.database, &s.timeline, &s.exists, &s.invalid, &s.confirmed, &active)
 		return !active || time.Now().After(deadline), err // then the server says who has it
 	})
 	return s, err
