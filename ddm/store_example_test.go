@@ -16,12 +16,10 @@ import (
 	"github.com/lakelift/lakelift/storage"
 )
 
-func ExampleStore() {
-	ctx := context.Background()
+// exampleStore loads customers and their orders into a new lake, and serves them.
+func exampleStore(ctx context.Context) (store *ddm.Store, remove func()) {
 	dir := orExit(os.MkdirTemp("", "lake"))
-	defer os.RemoveAll(dir)
 	lake := orExit(storage.Open(ctx, dir))
-	defer lake.Close()
 	plan := loader.LoadPlan{Lake: lake, Engine: duckdb.New(), Schemas: []schema.Schema{{Name: "sales", MVs: []schema.MV{{
 		Name: "customers", Key: []string{"id"},
 		SQL: "FROM (VALUES (1, 'Ann'), (2, 'Bo')) t(id, name)",
@@ -33,8 +31,18 @@ func ExampleStore() {
 	}}}}}
 	orExit(loader.Run(ctx, plan))
 
-	store := orExit(ddm.OpenStore(ctx, lake, ddm.StoreOptions{Schemas: plan.Schemas, Engine: plan.Engine}))
-	defer store.Close()
+	store = orExit(ddm.OpenStore(ctx, lake, ddm.StoreOptions{Schemas: plan.Schemas, Engine: plan.Engine}))
+	return store, func() {
+		store.Close()
+		lake.Close()
+		os.RemoveAll(dir)
+	}
+}
+
+func ExampleStore() {
+	ctx := context.Background()
+	store, remove := exampleStore(ctx)
+	defer remove()
 	snapshot := orExit(store.Snapshot(ctx, &ddm.Caller{Name: "eve", Attributes: map[string][]string{"regions": {"EU"}}}))
 	defer snapshot.Close()
 
@@ -56,6 +64,25 @@ func ExampleStore() {
 	// Ann
 	// no such row
 	// [{Ann 12}]
+}
+
+// SQL sees only the rows that its caller's security filters let through.
+func ExampleStore_Query() {
+	ctx := context.Background()
+	store, remove := exampleStore(ctx)
+	defer remove()
+
+	for _, region := range []string{"EU", "US"} {
+		caller := &ddm.Caller{Name: "eve", Attributes: map[string][]string{"regions": {region}}}
+		answer := orExit(store.Query(ctx, caller, ddm.Query{SQL: "SELECT id FROM sales.orders ORDER BY id"}))
+		for batch, err := range answer.Batches() {
+			fmt.Println(region, orExit(batch, err).Column(0))
+		}
+		answer.Close()
+	}
+	// Output:
+	// EU [10 11]
+	// US [12]
 }
 
 func orExit[T any](value T, err error) T {
