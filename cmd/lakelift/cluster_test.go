@@ -166,6 +166,13 @@ func TestDatabaseValuesAreExactOnSpark(t *testing.T) {
 			(2, false, '-Infinity', '-0', 0, -0.5, 0, '0001-01-01', '2024-01-01', '2024-01-01', '0', '', '', NULL, 'null', NULL, '(1,x)', 'empty', '')`,
 		`INSERT INTO t (id, body) VALUES (3, NULL), (4, 'x\'' OR ''1')`,
 		`CREATE TABLE far (id int PRIMARY KEY, day date)`, `INSERT INTO far VALUES (1, '0044-03-15 BC')`)
+	// Spark's connections must have what the URLs say, too.
+	u, err := url.Parse(maria)
+	check(t, err)
+	own := u.Path[1:]
+	u.Path += " é"
+	testenv.Exec(t, maria, "CREATE DATABASE `"+u.Path[1:]+"`")
+	defer testenv.Exec(t, maria, "DROP DATABASE `"+u.Path[1:]+"`")
 	w := newTwins(t, fmt.Sprintf(`
 lake: lake
 variables: {unwanted: "x\\' OR '1"}
@@ -174,16 +181,16 @@ schemas:
   s:
     tables:
       mysql: {source: mysql, table: t, where: "body IS NULL OR body <> :unwanted", trust_key: true, chunks: 2}
-      maria: {source: maria, table: t, where: "body IS NULL OR body <> :unwanted", trust_key: true, session_sql: ["SET time_zone = '+05:30'"]}
+      maria: {source: maria, table: %s.t, where: "body IS NULL OR body <> :unwanted", trust_key: true, session_sql: ["SET time_zone = '+05:30'"]}
       postgres:
         source: postgres
         table: t
-        where: "body IS DISTINCT FROM :unwanted AND (j ? 'b') IS NOT TRUE"
+        where: "body IS DISTINCT FROM :unwanted AND (j ? 'b') IS NOT TRUE AND current_setting('app.tenant', true) = 'a' AND current_user <> session_user"
         trust_key: true
         chunks: 2
         session_sql: ["SET TimeZone = 'Asia/Kolkata'"]
       far: {source: postgres, table: far, trust_key: true}
-`, mysql, maria, postgres))
+`, mysql, u, postgres+"?app.tenant=a&role=pg_read_all_data", own))
 	reports := w.load(w.a, w.b, map[string]string{"s.far": `column "day" has a value that is not plainly of its type`})
 	for _, table := range []string{"s.mysql", "s.maria", "s.postgres"} {
 		if r := reports[table]; r.Rows != 3 || table != "s.postgres" && r.Counts["zero dates"] != 3 {
@@ -194,8 +201,6 @@ schemas:
 		t.Errorf("a table that cannot be brought level was read in chunks: %s", notes)
 	}
 
-	u, err := url.Parse(mysql)
-	check(t, err)
 	password, _ := u.User.Password()
 	searched := 0
 	for _, pattern := range testenv.Spark(t).Logs {
@@ -218,7 +223,7 @@ func TestFilesAreReadAlikeOnSpark(t *testing.T) {
 	write := func(name, text string) {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(inbox, name)), 0o755), os.WriteFile(filepath.Join(inbox, name), []byte(text), 0o600))
 	}
-	const header = "id,name,price,day,at,paid\r\n"
+	const header = "id,name,price,day,at,_metadata\r\n" // Spark has a column of that name itself.
 	write("plain/year=2023/a [1].csv", "\ufeff"+header+"1,\"Smith, \"\"J\"\"\",12.50,2024-05-17,2024-05-17T10:00:00.25+02:00,true\r\n\r\n"+
 		"2,\"\",-0.0,NULL,,FALSE\r\n3, é 5\" ,1e-3,1582-10-10,2024-05-17 10:00:00Z,\r\n"+header+"4,NULL,,,,\r\n")
 	write("plain/year=2024/b.csv", header+"4,later,0.30000000000000004,,,true\n1,first,1,,,false\n1,second,2,,,false")

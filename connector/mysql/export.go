@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,9 @@ var zeroDates = []string{
 	"0000-00-00", "0000-00-00 00:00:00", "0000-00-00 00:00:00.0", "0000-00-00 00:00:00.00", "0000-00-00 00:00:00.000",
 	"0000-00-00 00:00:00.0000", "0000-00-00 00:00:00.00000", "0000-00-00 00:00:00.000000",
 }
+
+// plainName matches the names that need no escapes in a URL, which only one of the drivers would undo.
+var plainName = regexp.MustCompile(`^[\pL\pN_$ .-]*$`)
 
 // Export gives a URL that both MySQL's and MariaDB's JDBC drivers take. Each
 // ignores the other's parameters.
@@ -40,6 +44,9 @@ func (d *dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expo
 	if config.Net == "unix" || u.Query().Has("ssl-cert") {
 		return export, fmt.Errorf("%w: the source is reached through a socket or with a client certificate", connector.ErrInexact)
 	}
+	if !plainName.MatchString(config.DBName) || strings.Contains(u.Query().Get("ssl-ca"), "&") {
+		return export, fmt.Errorf("%w: a JDBC URL cannot hold the name of the database, or the path of ssl-ca", connector.ErrInexact)
+	}
 	var zone, mode, collation, name, cipher string
 	if err := conn.QueryRowContext(ctx, "SELECT @@time_zone, @@sql_mode, @@collation_connection").Scan(&zone, &mode, &collation); err != nil {
 		return export, err
@@ -52,7 +59,7 @@ func (d *dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expo
 	parameters := "permitMysqlScheme=true&allowMultiQueries=true&useCursorFetch=true&allowLoadLocalInfile=false&allowLocalInfile=false&" +
 		jdbcTLS(u.Query(), cipher != "")
 	return sqldb.Export{ZeroDates: zeroDates, Connection: connector.DatabaseQuery{
-		URL:  "jdbc:mysql://" + config.Addr + "/" + url.PathEscape(config.DBName) + "?" + parameters,
+		URL:  "jdbc:mysql://" + config.Addr + "/" + config.DBName + "?" + parameters,
 		User: config.User, Password: config.Passwd,
 		Setup: []string{settings, fmt.Sprintf("SET time_zone = %s, sql_mode = %s, collation_connection = %s", d.Literal(zone), d.Literal(mode), d.Literal(collation))},
 	}}, nil

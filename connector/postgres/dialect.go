@@ -19,6 +19,9 @@ type dialect struct {
 
 	// authority is the URL's sslrootcert, for an engine's connections.
 	authority string
+
+	// hostPool says that the host made the connections, and may have set anything in them.
+	hostPool bool
 }
 
 var _ interface {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +27,9 @@ var _ sqldb.Exporter = dialect{}
 // Export names the server that conn reached, since only that one has its snapshot,
 // and copies the settings that the JDBC driver would choose otherwise.
 func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Export, err error) {
+	if d.hostPool {
+		return export, fmt.Errorf("%w: a host's own pool may set its connections up in ways that cannot be copied", connector.ErrInexact)
+	}
 	q, parameters := &export.Connection, url.Values{"ApplicationName": {readerName}}
 	err = conn.Raw(func(driverConn any) error {
 		pg, err := lowLevel(driverConn)
@@ -58,6 +63,12 @@ func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expor
 		if options := config.RuntimeParams["options"]; options != "" {
 			parameters.Set("options", options)
 		}
+		for _, name := range slices.Sorted(maps.Keys(config.RuntimeParams)) {
+			// pg_settings lists neither the role nor an application's own settings, which often choose the rows.
+			if strings.EqualFold(name, "role") || strings.Contains(name, ".") {
+				q.Setup = append(q.Setup, d.setConfig(name, config.RuntimeParams[name]))
+			}
+		}
 		return nil
 	})
 	if err != nil {
@@ -66,13 +77,17 @@ func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expor
 	settings, err := sqldb.QueryText(ctx, conn, `SELECT name, current_setting(name) FROM pg_settings
 		WHERE name IN ('TimeZone', 'search_path') OR source IN ('client', 'session') AND context = 'user' AND name NOT LIKE 'transaction%'`)
 	for _, setting := range settings {
-		q.Setup = append(q.Setup, fmt.Sprintf("SELECT set_config(%s, %s, false)", d.Literal(setting[0]), d.Literal(setting[1])))
+		q.Setup = append(q.Setup, d.setConfig(setting[0], setting[1]))
 		if setting[0] == "search_path" {
 			parameters.Set("currentSchema", setting[1])
 		}
 	}
 	q.URL, export.SharesSnapshots = q.URL+"?"+parameters.Encode(), true
 	return export, err
+}
+
+func (d dialect) setConfig(name, value string) string {
+	return fmt.Sprintf("SELECT set_config(%s, %s, false)", d.Literal(name), d.Literal(value))
 }
 
 func authorityOf(address string) string {

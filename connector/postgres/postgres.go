@@ -34,5 +34,5 @@ func Open(url string, options ...sqldb.Options) (*sqldb.Source, error) {
 // never closes the pool, and closes each connection that it took instead of
 // handing it back.
 func Wrap(db *sql.DB, options ...sqldb.Options) (*sqldb.Source, error) {
-	return sqldb.Wrap(db, dialect{}, options...)
+	return sqldb.Wrap(db, dialect{hostPool: true}, options...)
 }

@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/mysql"
 	"github.com/lakelift/lakelift/connector/postgres"
@@ -81,6 +84,22 @@ func TestChunksEndUpOfOneMomentOnSpark(t *testing.T) {
 			loadertest.Expect(t, plan.Lake, "s.accounts", "id,balance", server.want...)
 		})
 	}
+}
+
+func TestTheLoaderReadsAHostsPoolItself(t *testing.T) {
+	pool := func(url string, _ ...sqldb.Options) (*sqldb.Source, error) {
+		config, err := pgx.ParseConfig(url)
+		must(t, err)
+		db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, "SET app.account = 2")
+			return err
+		}))
+		t.Cleanup(func() { _ = db.Close() })
+		return postgres.Wrap(db)
+	}
+	plan := accounts(t, pool, testenv.Postgres(t), schema.Dataset{Where: "id::text = current_setting('app.account', true)"}, func(int) {})
+	loadertest.Run(t, plan)
+	loadertest.Expect(t, plan.Lake, "s.accounts", "id", "2")
 }
 
 func TestACutOrCancelledReadDoublesNothingOnSpark(t *testing.T) {

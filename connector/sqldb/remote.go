@@ -89,7 +89,6 @@ func (p *plan) newRemote(ctx context.Context, c *conn) (*remote, error) {
 		return nil, inexact("session_sql does more than SET")
 	}
 	for _, column := range p.layout.columns {
-
 		want, _ := p.typing().want(column)
 		exact := func(t schema.Type) bool { return isInteger(t) || isDecimal(t) }
 		if column.Element != "" {
