@@ -15,7 +15,7 @@ func (e *Engine) Exec(ctx context.Context, statements ...string) error {
 	}
 	defer session.Close()
 	for _, statement := range statements {
-		if err := session.Exec(ctx, statement, nil); err != nil {
+		if err := session.Exec(ctx, statement); err != nil {
 			head, _, _ := strings.Cut(statement, "\n")
 			return fmt.Errorf("%.120s: %w", head, err)
 		}

@@ -82,9 +82,7 @@ func (e *Engine) read(r connector.Reading) (rows connect.Relation, err error) {
 }
 
 func (e *Engine) readsFile(location string) bool {
-	name := path.Base(location)
-	return (!isURL(location) || e.Reaches(location)) && !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, ".") &&
-		!strings.HasSuffix(name, "._COPYING_") && !strings.Contains(name, ":")
+	return (!isURL(location) || e.Reaches(location)) && !passedOver(location) && !strings.Contains(path.Base(location), ":")
 }
 
 // sourced returns the expressions of the columns v0, v1 and so on.
@@ -120,17 +118,17 @@ func readDatabase(q connector.DatabaseQuery, fields []connector.Field) connect.R
 	})...)
 }
 
-func unchanged(file connector.SourceFile, rows connect.Relation) connect.Relation {
-	return rows.Where(refuseUnless(fmt.Sprintf("_metadata.file_size = %d", file.Size), "true", "Spark finds a file in another size"))
+func unchanged(file connector.SourceFile, rows connect.Relation, columns ...string) connect.Relation {
+	return rows.Where(refuseUnless(fmt.Sprintf("%s.file_size = %d", metadataBeside(columns), file.Size), "true", "Spark finds a file in another size"))
 }
 
 func readColumns(file connector.SourceFile, fields []connector.Field) connect.Relation {
-	var columns []string
+	var names, columns []string
 	values := sourced(fields, func(f connector.Field) string {
-		columns = append(columns, connect.Name(f.Source)+" "+sqlType(f.Type))
+		names, columns = append(names, f.Source), append(columns, connect.Name(f.Source)+" "+sqlType(f.Type))
 		return connect.Name(f.Source)
 	})
-	return unchanged(file, readParquet(strings.Join(columns, ", "), file.Location)).Select(values...)
+	return unchanged(file, readParquet(strings.Join(columns, ", "), file.Location), names...).Select(values...)
 }
 
 // readText divides lines itself. Spark's CSV reader forgives stray quotes and bytes

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +32,7 @@ func readFooters(ctx context.Context, session *connect.Session, locations []stri
 	}
 	footers := make([]footer, len(locations))
 	for i, path := range locations {
-		if name := filepath.Base(path); strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "._COPYING_") {
+		if passedOver(path) {
 			return nil, fmt.Errorf("%s has a name that Spark passes over; rename it", path)
 		}
 		var err error

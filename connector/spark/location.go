@@ -2,11 +2,13 @@ package spark
 
 import (
 	"fmt"
+	"path"
 	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/fold"
 )
 
 // hadoopSchemes are Hadoop's names for the stores that Spark reaches.
@@ -48,6 +50,22 @@ func reportedPath(location string) string {
 		}
 	}
 	return quoted.String()
+}
+
+// passedOver reports whether Spark's readers skip a file for its name, without a word.
+func passedOver(location string) bool {
+	name := path.Base(filepath.ToSlash(location))
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "._COPYING_")
+}
+
+// metadataBeside returns the name of Spark's column about the file, which gives way to
+// the columns that are read.
+func metadataBeside(columns []string) string {
+	name := "_metadata"
+	for fold.Contains(columns, name) {
+		name = "_" + name
+	}
+	return name
 }
 
 // readParquet reads files or folders, whose names are no patterns and give no

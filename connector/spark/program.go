@@ -35,6 +35,9 @@ func (e *Engine) RunProgram(ctx context.Context, p schema.Program, inputs []conn
 	settings := e.programSettings(p)
 	settings["spark.lakelift.output"] = hadoopPath(output)
 	for name, value := range variables {
+		if strings.TrimFunc(value, isTrimmed) != value {
+			return result, fmt.Errorf("the variable %s starts or ends with a blank, which spark-submit would cut off; remove it", name)
+		}
 		settings["spark.lakelift.variable."+name] = value
 	}
 	err = e.inSession(ctx, func(session *connect.Session) (err error) {
@@ -114,7 +117,7 @@ func offer(ctx context.Context, session *connect.Session, in connector.Input, fo
 func isPlain(ctx context.Context, session *connect.Session, in connector.Input) (bool, error) {
 	var locations []string
 	for _, f := range in.Files {
-		if f.Deleted != nil && !f.Deleted.IsEmpty() || len(f.Values) > 0 || strings.ContainsAny(f.Location, `\*?[]{},`) {
+		if hasDeleted(f) || len(f.Values) > 0 || strings.ContainsAny(f.Location, `\*?[]{},`) {
 			return false, nil
 		}
 		locations = append(locations, f.Location)

@@ -60,6 +60,11 @@ object Join {
 }`))
 }
 
+func TestAVariableThatSparkWouldTrimIsRefused(t *testing.T) {
+	_, err := clusterEngine(t).RunProgram(t.Context(), programOf(t, "job.py", ""), nil, map[string]string{"joint": ", "}, connector.Output{Folder: t.TempDir()})
+	mustFail(t, err, "joint", "blank")
+}
+
 func TestProgramsThatGoWrongOnSpark(t *testing.T) {
 	engine := clusterEngine(t)
 	run := func(ctx context.Context, code string) error {

@@ -126,7 +126,7 @@ type numberedFile struct {
 	number int
 }
 
-func (f numberedFile) hasDeleted() bool { return f.Deleted != nil && !f.Deleted.IsEmpty() }
+func hasDeleted(f connector.InputFile) bool { return f.Deleted != nil && !f.Deleted.IsEmpty() }
 
 // layout says how a column is read from a file: as it is stored there, from the
 // file's Values, or else as NULL.
@@ -182,7 +182,7 @@ func (s scanner) groups(ctx context.Context) (groups []*fileGroup, err error) {
 			layouts[c] = layoutOf(s.columns.Field(c), f.InputFile, footers[i])
 		}
 		named[f.Location]++ // One scan reads a file once, however often it is named.
-		key := fmt.Sprintf("%q %v %d", fmt.Sprint(layouts), f.hasDeleted(), named[f.Location])
+		key := fmt.Sprintf("%q %v %d", fmt.Sprint(layouts), hasDeleted(f.InputFile), named[f.Location])
 		if byKey[key] == nil {
 			byKey[key] = &fileGroup{layouts: layouts}
 			groups = append(groups, byKey[key])
@@ -216,7 +216,7 @@ func (s scanner) queryGroup(ctx context.Context, g *fileGroup) (string, error) {
 		return "", err
 	}
 	from, file, live := stored+" s", fmt.Sprintf("%dL", g.files[0].number), ""
-	deleted := g.files[0].hasDeleted()
+	deleted := hasDeleted(g.files[0].InputFile)
 	if slices.ContainsFunc(g.layouts, func(l layout) bool { return l.constant }) || len(g.files) > 1 && (s.numbered || deleted) {
 		list, err := s.listFiles(ctx, g)
 		if err != nil {
@@ -247,13 +247,16 @@ func (s scanner) queryGroup(ctx context.Context, g *fileGroup) (string, error) {
 
 // read returns the stored columns as c0, c1 and so on, with path and pos.
 func (g *fileGroup) read() connect.Relation {
-	columns, values := []string{"lakelift_none int"}, []string{"_metadata.file_path AS path", "_metadata.row_index AS pos"}
+	var names, values []string
+	columns := []string{"lakelift_none int"}
 	for i, l := range g.layouts {
 		if l.name != "" {
-			columns = append(columns, connect.Name(l.name)+" "+l.sqlType)
+			names, columns = append(names, l.name), append(columns, connect.Name(l.name)+" "+l.sqlType)
 			values = append(values, fmt.Sprintf("%s AS c%d", connect.Name(l.name), i))
 		}
 	}
+	metadata := metadataBeside(names)
+	values = append(values, metadata+".file_path AS path", metadata+".row_index AS pos")
 	locations := make([]string, len(g.files))
 	for i, f := range g.files {
 		locations[i] = f.Location

@@ -59,6 +59,9 @@ func (s submission) secrets() (values []string) {
 	return values
 }
 
+// isTrimmed reports whether Spark takes a character off the ends of a setting in its file.
+func isTrimmed(r rune) bool { return r <= ' ' && r != '\r' && r != '\n' }
+
 // properties spells settings in Java's format, in ASCII.
 func properties(settings map[string]string) (text []byte) {
 	escape := func(s string) {

@@ -21,9 +21,6 @@ func Text(value string) Literal { return Literal{message{}.text(13, value)} }
 // Bytes returns a binary value.
 func Bytes(value []byte) Literal { return Literal{message{}.bytes(2, value)} }
 
-// Long returns a 64-bit integer.
-func Long(value int64) Literal { return Literal{message{}.number(7, uint64(value))} }
-
 // SQL returns the rows of a query, whose :name parameters are bound to args.
 func SQL(query string, args map[string]Literal) Relation {
 	sql := message{}.text(1, query)
@@ -44,9 +41,6 @@ type Source struct {
 
 	// Paths are patterns to Spark; see [Path].
 	Paths []string
-
-	// Predicates are the conditions of a JDBC source's partitions.
-	Predicates []string
 }
 
 // Read returns the rows of a source.
@@ -55,7 +49,7 @@ func Read(s Source) Relation {
 	if s.Schema != "" {
 		source = source.text(2, s.Schema)
 	}
-	source = source.pairs(3, s.Options).text(4, s.Paths...).text(5, s.Predicates...)
+	source = source.pairs(3, s.Options).text(4, s.Paths...)
 	return Relation{message{}.bytes(2, message{}.bytes(2, source))}
 }
 
@@ -92,7 +86,6 @@ type Target struct {
 	// Folder must not exist.
 	Folder string
 
-	Format      string
-	Options     map[string]string
-	PartitionBy []string
+	Format  string
+	Options map[string]string
 }

@@ -139,8 +139,8 @@ func (s *Session) command(ctx context.Context, command message) error {
 }
 
 // Exec runs a statement that yields no rows.
-func (s *Session) Exec(ctx context.Context, statement string, args map[string]Literal) error {
-	return s.command(ctx, message{}.bytes(5, message{}.bytes(6, SQL(statement, args).encoded)))
+func (s *Session) Exec(ctx context.Context, statement string) error {
+	return s.command(ctx, message{}.bytes(5, message{}.bytes(6, SQL(statement, nil).encoded)))
 }
 
 // View makes or replaces a temporary view, whose name needs no quotes.
@@ -154,7 +154,7 @@ func (s *Session) Write(ctx context.Context, r Relation, t Target) (rows int64, 
 	const errorIfExists = 3
 	write := message{}.bytes(1, r.Count(written, "count(1)").encoded).text(2, t.Format).text(3, t.Folder).number(5, errorIfExists).pairs(9, t.Options)
 	counts := map[string]int64{}
-	err = s.execute(ctx, message{}.bytes(2, message{}.bytes(2, write.text(7, t.PartitionBy...))), func(response message) error {
+	err = s.execute(ctx, message{}.bytes(2, message{}.bytes(2, write)), func(response message) error {
 		countsIn(response, counts)
 		return nil
 	})

@@ -44,7 +44,7 @@ func TestSessionWritesAndReads(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 
-	err = s.Exec(t.Context(), "DROP VIEW nowhere", nil)
+	err = s.Exec(t.Context(), "DROP VIEW nowhere")
 	if e, ok := errors.AsType[*connect.Error](err); !ok || e.Class != "TABLE_OR_VIEW_NOT_FOUND" {
 		t.Errorf("got %#v", err)
 	}
