@@ -37,7 +37,7 @@ type DDMSet struct {
 	// Number is 0 while the lake has no set.
 	Number int64
 
-	// Manifest is what package ddm says about the set, in JSON.
+	// Manifest is what package ddm/mapping says about the set, in JSON.
 	Manifest []byte
 
 	lake     *Lake
