@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,8 +65,8 @@ func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expor
 			parameters.Set("options", options)
 		}
 		for _, name := range slices.Sorted(maps.Keys(config.RuntimeParams)) {
-			// pg_settings lists neither the role nor an application's own settings, which often choose the rows.
-			if strings.EqualFold(name, "role") || strings.Contains(name, ".") {
+			// pg_settings does not list an application's own settings, which often choose the rows.
+			if strings.Contains(name, ".") {
 				q.Setup = append(q.Setup, d.setConfig(name, config.RuntimeParams[name]))
 			}
 		}
@@ -73,6 +74,13 @@ func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expor
 	})
 	if err != nil {
 		return export, err
+	}
+	var role string
+	if err := conn.QueryRowContext(ctx, "SELECT current_setting('role')").Scan(&role); err != nil {
+		return export, err
+	}
+	if role != "none" { // It is in the URL because an engine asks for a query's columns without the Setup.
+		parameters.Set("options", parameters.Get("options")+" -c role="+optionBreaks.ReplaceAllString(role, `\$0`))
 	}
 	settings, err := sqldb.QueryText(ctx, conn, `SELECT name, current_setting(name) FROM pg_settings
 		WHERE name IN ('TimeZone', 'search_path') OR source IN ('client', 'session') AND context = 'user' AND name NOT LIKE 'transaction%'`)
@@ -85,6 +93,9 @@ func (d dialect) Export(ctx context.Context, conn *sql.Conn) (export sqldb.Expor
 	q.URL, export.SharesSnapshots = q.URL+"?"+parameters.Encode(), true
 	return export, err
 }
+
+// optionBreaks matches what needs a backslash in a value among the server's options.
+var optionBreaks = regexp.MustCompile(`[\\\s\v]`)
 
 func (d dialect) setConfig(name, value string) string {
 	return fmt.Sprintf("SELECT set_config(%s, %s, false)", d.Literal(name), d.Literal(value))

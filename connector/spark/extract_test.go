@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"path"
 	"sync"
 	"testing"
@@ -87,8 +88,8 @@ func TestChunksEndUpOfOneMomentOnSpark(t *testing.T) {
 }
 
 func TestTheLoaderReadsAHostsPoolItself(t *testing.T) {
-	pool := func(url string, _ ...sqldb.Options) (*sqldb.Source, error) {
-		config, err := pgx.ParseConfig(url)
+	pool := func(address string, _ ...sqldb.Options) (*sqldb.Source, error) {
+		config, err := pgx.ParseConfig(address)
 		must(t, err)
 		db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, "SET app.account = 2")
@@ -100,6 +101,26 @@ func TestTheLoaderReadsAHostsPoolItself(t *testing.T) {
 	plan := accounts(t, pool, testenv.Postgres(t), schema.Dataset{Where: "id::text = current_setting('app.account', true)"}, func(int) {})
 	loadertest.Run(t, plan)
 	loadertest.Expect(t, plan.Lake, "s.accounts", "id", "2")
+}
+
+func TestARoleThatIsNotInheritedReadsOnSpark(t *testing.T) {
+	database := testenv.Postgres(t)
+	login := path.Base(database)
+	role := `"` + login + ` \reader"`
+	testenv.Exec(t, database, "CREATE ROLE "+role+" IN ROLE pg_read_all_data", "CREATE ROLE "+login+" LOGIN NOINHERIT PASSWORD 'dummy-password' IN ROLE "+role)
+	defer testenv.Exec(t, database, "DROP ROLE "+login+", "+role)
+	as := func(address string, _ ...sqldb.Options) (*sqldb.Source, error) {
+		u, err := url.Parse(address)
+		must(t, err)
+		u.User = url.UserPassword(login, "dummy-password")
+		return postgres.Open(u.String())
+	}
+	plan := accounts(t, as, database, schema.Dataset{SessionSQL: []string{"SET ROLE " + role}}, func(int) {})
+	loadertest.Run(t, plan)
+	loadertest.Expect(t, plan.Lake, "s.accounts", "id", "1", "2", "3", "4")
+	if plan.Cluster.(*meddler).chunks == 0 {
+		t.Error("Spark read nothing")
+	}
 }
 
 func TestACutOrCancelledReadDoublesNothingOnSpark(t *testing.T) {
