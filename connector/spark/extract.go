@@ -13,6 +13,7 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
 	"github.com/lakelift/lakelift/internal/secret"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
 var _ connector.Extractor = (*Engine)(nil)
@@ -70,7 +71,7 @@ func (e *Engine) read(r connector.Reading) (rows connect.Relation, err error) {
 	}
 	values, figures := make([]string, len(r.Fields)), map[string][]string{}
 	for i, f := range r.Fields {
-		values[i] = parse(fmt.Sprint("v", i), f) + " AS " + connect.Name(f.Name)
+		values[i] = parse(fmt.Sprint("v", i), f) + " AS " + sparksql.Name(f.Name)
 		if f.Figure != "" {
 			figures[f.Figure] = append(figures[f.Figure], fmt.Sprintf("count_if(%s)", among(fmt.Sprint("v", i), f.Nulls)))
 		}
@@ -93,9 +94,9 @@ func sourced(fields []connector.Field, value func(connector.Field) string) []str
 		case f.Constant == nil:
 			values[i] = value(f)
 		case f.Constant.Null:
-			values[i] = "CAST(NULL AS " + sqlType(f.Type) + ")"
+			values[i] = "CAST(NULL AS " + sparksql.Type(f.Type) + ")"
 		default:
-			values[i] = "CAST(" + connect.String(f.Constant.Text) + " AS " + sqlType(f.Type) + ")"
+			values[i] = "CAST(" + sparksql.String(f.Constant.Text) + " AS " + sparksql.Type(f.Type) + ")"
 		}
 		values[i] += fmt.Sprint(" AS v", i)
 	}
@@ -125,8 +126,8 @@ func unchanged(file connector.SourceFile, rows connect.Relation, columns ...stri
 func readColumns(file connector.SourceFile, fields []connector.Field) connect.Relation {
 	var names, columns []string
 	values := sourced(fields, func(f connector.Field) string {
-		names, columns = append(names, f.Source), append(columns, connect.Name(f.Source)+" "+sqlType(f.Type))
-		return connect.Name(f.Source)
+		names, columns = append(names, f.Source), append(columns, sparksql.Name(f.Source)+" "+sparksql.Type(f.Type))
+		return sparksql.Name(f.Source)
 	})
 	return unchanged(file, readParquet(strings.Join(columns, ", "), file.Location), names...).Select(values...)
 }
@@ -136,13 +137,13 @@ func readColumns(file connector.SourceFile, fields []connector.Field) connect.Re
 func readText(file connector.SourceFile, fields []connector.Field) connect.Relation {
 	text := file.Text
 	delimiter := fmt.Sprintf(`\x%02X`, text.Delimiter)
-	ended := "value || " + connect.String(string(rune(text.Delimiter)))
+	ended := "value || " + sparksql.String(string(rune(text.Delimiter)))
 	cell := `\G("(?:[^"]++|"")*+"|(?!")[^` + delimiter + `]*+)` + delimiter
-	cells := fmt.Sprintf(`if(contains(value, '"'), regexp_extract_all(%s, %s, 1), split(value, %s))`, ended, connect.String(cell), connect.String(delimiter))
+	cells := fmt.Sprintf(`if(contains(value, '"'), regexp_extract_all(%s, %s, 1), split(value, %s))`, ended, sparksql.String(cell), sparksql.String(delimiter))
 	plain := fmt.Sprintf(`is_valid_utf8(value) AND octet_length(value) <= %d AND NOT value RLIKE %s AND size(cells) = %d AND `+
-		`(NOT contains(value, '"') OR octet_length(array_join(cells, ',')) = octet_length(value))`, text.MaxBytes, connect.String(text.Odd), text.Cells)
+		`(NOT contains(value, '"') OR octet_length(array_join(cells, ',')) = octet_length(value))`, text.MaxBytes, sparksql.String(text.Odd), text.Cells)
 	lines := connect.Read(connect.Source{
-		Format: "text", Paths: []string{connect.Path(hadoopPath(file.Location))}, Options: map[string]string{"recursiveFileLookup": "true"},
+		Format: "text", Paths: []string{sparksql.Path(hadoopPath(file.Location))}, Options: map[string]string{"recursiveFileLookup": "true"},
 	})
 	return unchanged(file, lines).Where("NOT "+among("value", text.Skip)).Select("value", cells+" AS cells").
 		Select(refuseUnless(plain, "cells", "a line is no plain record") + " AS cells").
@@ -159,7 +160,7 @@ func readText(file connector.SourceFile, fields []connector.Field) connect.Relat
 func among(value string, texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
-		quoted[i] = connect.String(text)
+		quoted[i] = sparksql.String(text)
 	}
 	return "(" + value + " IN (" + strings.Join(quoted, ", ") + "))"
 }
@@ -170,11 +171,11 @@ func parse(value string, f connector.Field) string {
 	if f.Constant != nil {
 		return value
 	}
-	result := "try_cast(" + value + " AS " + sqlType(f.Type) + ")"
+	result := "try_cast(" + value + " AS " + sparksql.Type(f.Type) + ")"
 	sound := result + " IS NOT NULL"
 	for _, pattern := range []string{spelling(f.Type), f.Pattern} {
 		if f.Text && pattern != "" {
-			sound += " AND " + value + " RLIKE " + connect.String(`\A(?:`+pattern+`)\z`)
+			sound += " AND " + value + " RLIKE " + sparksql.String(`\A(?:`+pattern+`)\z`)
 		}
 	}
 	if f.Text && f.Type.ID() == arrow.FLOAT64 { // Past 15 digits, only those that the double gives back.
@@ -221,7 +222,7 @@ func spelling(t arrow.DataType) string {
 const refusalStart, refusalEnd = "lakelift refuses<", ">"
 
 func refuseUnless(condition, value, reason string) string {
-	return "if(" + condition + ", " + value + ", raise_error(" + connect.String(refusalStart+reason+refusalEnd) + "))"
+	return "if(" + condition + ", " + value + ", raise_error(" + sparksql.String(refusalStart+reason+refusalEnd) + "))"
 }
 
 var (

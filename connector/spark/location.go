@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
 	"github.com/lakelift/lakelift/internal/fold"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
 // hadoopSchemes are Hadoop's names for the stores that Spark reaches.
@@ -75,7 +76,7 @@ func readParquet(columns string, locations ...string) connect.Relation {
 		"recursiveFileLookup": "true", "mergeSchema": "true",
 	}}
 	for _, location := range locations {
-		source.Paths = append(source.Paths, connect.Path(hadoopPath(location)))
+		source.Paths = append(source.Paths, sparksql.Path(hadoopPath(location)))
 	}
 	return connect.Read(source)
 }

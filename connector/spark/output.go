@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
 // write has Spark write a relation's rows as files that a lake can adopt.
@@ -51,11 +52,11 @@ func (*Engine) write(ctx context.Context, session *connect.Session, r connect.Re
 func inLakeTypes(fields []arrow.Field) []string {
 	values := make([]string, len(fields))
 	for i, f := range fields {
-		value := "CAST(" + connect.Name(f.Name) + " AS " + sqlType(f.Type) + ")"
+		value := "CAST(" + sparksql.Name(f.Name) + " AS " + sparksql.Type(f.Type) + ")"
 		if f.Type.ID() == arrow.STRING { // Spark's strings may hold any bytes.
 			value = "validate_utf8(" + value + ")"
 		}
-		values[i] = value + " AS " + connect.Name(f.Name)
+		values[i] = value + " AS " + sparksql.Name(f.Name)
 	}
 	return values
 }

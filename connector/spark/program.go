@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/sparksql"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -56,7 +57,7 @@ func (e *Engine) RunProgram(ctx context.Context, p schema.Program, inputs []conn
 	}
 	// A program may write any types, in files of any size, so its rows take the road of a script's.
 	err = e.inSession(ctx, func(session *connect.Session) (err error) {
-		written := connect.Source{Format: "parquet", Paths: []string{connect.Path(hadoopPath(output))}, Options: map[string]string{"mergeSchema": "true"}}
+		written := connect.Source{Format: "parquet", Paths: []string{sparksql.Path(hadoopPath(output))}, Options: map[string]string{"mergeSchema": "true"}}
 		result, err = e.write(ctx, session, connect.Read(written), out)
 		return err
 	})
@@ -111,7 +112,7 @@ func offer(ctx context.Context, session *connect.Session, in connector.Input, fo
 		return anyOf(in.Files), err
 	}
 	_, err = session.Write(ctx, rows, connect.Target{Folder: hadoopPath(folder), Format: "parquet"})
-	return connect.Path(hadoopPath(folder)), err
+	return sparksql.Path(hadoopPath(folder)), err
 }
 
 func isPlain(ctx context.Context, session *connect.Session, in connector.Input) (bool, error) {
@@ -126,8 +127,8 @@ func isPlain(ctx context.Context, session *connect.Session, in connector.Input) 
 		return false, nil
 	}
 	footers, err := readFooters(ctx, session, locations)
-	wanted := sqlColumns(inputFields(in))
-	return !slices.ContainsFunc(footers, func(f footer) bool { return f.columns == nil || sqlColumns(f.columns.Fields()) != wanted }), err
+	wanted := sparksql.Columns(inputFields(in))
+	return !slices.ContainsFunc(footers, func(f footer) bool { return f.columns == nil || sparksql.Columns(f.columns.Fields()) != wanted }), err
 }
 
 // anyOf returns the pattern that matches just some files, of which there must be one.

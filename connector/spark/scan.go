@@ -13,7 +13,9 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
 // newView makes a temporary view, and returns its name.
@@ -89,7 +91,7 @@ func scanInput(ctx context.Context, session *connect.Session, in connector.Input
 		}
 	}
 	for i, f := range fields {
-		values[i] += " AS " + connect.Name(f.Name)
+		values[i] += " AS " + sparksql.Name(f.Name)
 	}
 	return connect.SQL("SELECT "+strings.Join(values, ", ")+" FROM "+from, nil), nil
 }
@@ -97,7 +99,7 @@ func scanInput(ctx context.Context, session *connect.Session, in connector.Input
 func selectNothing(fields []arrow.Field) string {
 	values := make([]string, len(fields))
 	for i, f := range fields {
-		values[i] = "CAST(NULL AS " + sqlType(f.Type) + ") AS " + connect.Name(f.Name)
+		values[i] = "CAST(NULL AS " + sparksql.Type(f.Type) + ") AS " + sparksql.Name(f.Name)
 	}
 	return "SELECT " + strings.Join(values, ", ") + " WHERE false"
 }
@@ -193,7 +195,7 @@ func (s scanner) groups(ctx context.Context) (groups []*fileGroup, err error) {
 }
 
 func layoutOf(want arrow.Field, f connector.InputFile, stored footer) layout {
-	if _, ok := lookUp(f.Values, want.Name); ok {
+	if _, ok := fold.Lookup(f.Values, want.Name); ok {
 		return layout{constant: true}
 	}
 	at := laketype.Index(stored.columns, want.Name)
@@ -207,7 +209,7 @@ func layoutOf(want arrow.Field, f connector.InputFile, stored footer) layout {
 	case laketype.Nested(want.Type): // Spark's reader matches fields by name, and widens them.
 		field.Type = want.Type
 	}
-	return layout{name: field.Name, sqlType: sqlType(field.Type)}
+	return layout{name: field.Name, sqlType: sparksql.Type(field.Type)}
 }
 
 func (s scanner) queryGroup(ctx context.Context, g *fileGroup) (string, error) {
@@ -251,8 +253,8 @@ func (g *fileGroup) read() connect.Relation {
 	columns := []string{"lakelift_none int"}
 	for i, l := range g.layouts {
 		if l.name != "" {
-			names, columns = append(names, l.name), append(columns, connect.Name(l.name)+" "+l.sqlType)
-			values = append(values, fmt.Sprintf("%s AS c%d", connect.Name(l.name), i))
+			names, columns = append(names, l.name), append(columns, sparksql.Name(l.name)+" "+l.sqlType)
+			values = append(values, fmt.Sprintf("%s AS c%d", sparksql.Name(l.name), i))
 		}
 	}
 	metadata := metadataBeside(names)
@@ -266,7 +268,7 @@ func (g *fileGroup) read() connect.Relation {
 
 // value returns the i-th column in its type. A value is exact if it survives the way back.
 func (l layout) value(i int, want arrow.Field) string {
-	stored, wanted := fmt.Sprint("s.c", i), sqlType(want.Type)
+	stored, wanted := fmt.Sprint("s.c", i), sparksql.Type(want.Type)
 	switch {
 	case l.constant:
 		return fmt.Sprint("l.c", i)
@@ -275,7 +277,7 @@ func (l layout) value(i int, want arrow.Field) string {
 	case l.sqlType == wanted:
 		return stored
 	}
-	refusal := connect.String(fmt.Sprintf("column %q is of type %s, which cannot hold a file's value: ", want.Name, laketype.Name(want.Type)))
+	refusal := sparksql.String(fmt.Sprintf("column %q is of type %s, which cannot hold a file's value: ", want.Name, laketype.Name(want.Type)))
 	return fmt.Sprintf("if(CAST(CAST(%[1]s AS %[2]s) AS %[3]s) <=> %[1]s, CAST(%[1]s AS %[2]s), raise_error(%[4]s || CAST(%[1]s AS string)))",
 		stored, wanted, l.sqlType, refusal)
 }
@@ -302,7 +304,7 @@ func (s scanner) listFiles(ctx context.Context, g *fileGroup) (string, error) {
 	for i, l := range g.layouts {
 		if want := s.columns.Field(i); l.constant {
 			err := add(fmt.Sprint("c", i), want.Type, func(f numberedFile) connector.Value {
-				v, _ := lookUp(f.Values, want.Name)
+				v, _ := fold.Lookup(f.Values, want.Name)
 				return v
 			})
 			if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
 // script is a query that Spark has parsed, and that reaches only for inputs.
@@ -105,7 +106,7 @@ func (s *script) tagged() tokens {
 		before := s.tokens.at(i - 1)
 		switch {
 		case t.kind == quotedToken, t.kind == wordToken && (before.is(".") && !startsWithDigit(t) && !startsWithDigit(s.tokens.at(i-2)) || strings.HasPrefix(strings.ToLower(t.text), tagPrefix)):
-			ts[i].text = connect.Name(tagPrefix + strconv.Itoa(i))
+			ts[i].text = sparksql.Name(tagPrefix + strconv.Itoa(i))
 		case t.kind == variableToken:
 			ts[i].text = " 1 "
 		case t.kind == stringToken && strings.ContainsAny(t.text, "\\\r\n"):
@@ -219,7 +220,7 @@ func (s *script) reading(views map[string]string) tokens {
 	for _, m := range s.mentions {
 		view := views[objectKey(m.name)]
 		if m.at == 0 {
-			bare = append(bare, connect.Name(strings.ToLower(m.name.Object))+" AS (SELECT * FROM "+view+")")
+			bare = append(bare, sparksql.Name(strings.ToLower(m.name.Object))+" AS (SELECT * FROM "+view+")")
 			continue
 		}
 		ts[m.at-2].text, ts[m.at-1].text, ts[m.at].text = "", "", view
@@ -228,7 +229,7 @@ func (s *script) reading(views map[string]string) tokens {
 			end = s.tokens.pastParentheses(end + 1)
 		}
 		if next := s.tokens.at(end); !next.is("AS") && (!next.isName() || next.value != m.alias) && !s.tokens.at(m.at-3).is("TABLE") {
-			ts[end-1].text += " AS " + connect.Name(m.name.Object)
+			ts[end-1].text += " AS " + sparksql.Name(m.name.Object)
 		}
 	}
 	for i, t := range s.tokens { // schema.object.column loses its schema.

@@ -11,10 +11,6 @@ import (
 	"github.com/lakelift/lakelift/internal/sparksql"
 )
 
-func sqlType(dt arrow.DataType) string { return sparksql.Type(dt) }
-
-func sqlColumns(fields []arrow.Field) string { return sparksql.Columns(fields) }
-
 // lakeFields returns Spark's columns in lake types. What the lake has no type for is text.
 func lakeFields(columns []connect.Column) ([]arrow.Field, error) {
 	fields, seen := make([]arrow.Field, len(columns)), map[string]string{}

@@ -3,11 +3,11 @@ package spark
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/fold"
+	"github.com/lakelift/lakelift/internal/sparksql"
 	"github.com/lakelift/lakelift/internal/sqltoken"
 )
 
@@ -35,7 +35,7 @@ func (t token) isName() bool { return t.kind == wordToken || t.kind == quotedTok
 
 // is reports whether the token is one of the signs or keywords, in any letter case.
 func (t token) is(texts ...string) bool {
-	return slices.ContainsFunc(texts, func(text string) bool { return strings.EqualFold(t.text, text) })
+	return fold.Contains(texts, t.text)
 }
 
 type tokens []token
@@ -113,7 +113,7 @@ func (ts tokens) endsInVariableColon() bool {
 
 func firstToken(sql string) (_ token, length int) {
 	if text := rawString.FindString(sql); text != "" {
-		return token{kind: stringToken, text: connect.String(text[2 : len(text)-1])}, len(text)
+		return token{kind: stringToken, text: sparksql.String(text[2 : len(text)-1])}, len(text)
 	}
 	if text := plainString.FindString(sql); text != "" {
 		prefix, body, _ := strings.Cut(text[:len(text)-1], "'")
@@ -121,12 +121,12 @@ func firstToken(sql string) (_ token, length int) {
 	}
 	if text := quotedName.FindString(sql); text != "" {
 		name := strings.ReplaceAll(text[1:len(text)-1], text[:1]+text[:1], text[:1])
-		return token{kind: quotedToken, value: name, text: connect.Name(name)}, len(text)
+		return token{kind: quotedToken, value: name, text: sparksql.Name(name)}, len(text)
 	}
 	if text := word.FindString(sql); plainWord.MatchString(text) {
 		return token{kind: wordToken, value: text, text: text}, len(text)
 	} else if text != "" { // Spark takes orders$changed only in quotes.
-		return token{kind: quotedToken, value: text, text: connect.Name(text)}, len(text)
+		return token{kind: quotedToken, value: text, text: sparksql.Name(text)}, len(text)
 	}
 	if strings.HasPrefix(sql, "/*+") { // A hint is part of the query.
 		return token{text: "/*+"}, 3

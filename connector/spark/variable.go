@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
@@ -16,8 +15,10 @@ import (
 	"github.com/lakelift/lakelift/connector"
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
 	"github.com/lakelift/lakelift/internal/cast"
+	"github.com/lakelift/lakelift/internal/fold"
 	"github.com/lakelift/lakelift/internal/laketype"
 	"github.com/lakelift/lakelift/internal/literal"
+	"github.com/lakelift/lakelift/internal/sparksql"
 	"github.com/lakelift/lakelift/schema"
 )
 
@@ -37,7 +38,7 @@ func bind(ctx context.Context, session *connect.Session, ts tokens, variables ma
 		if t.kind != variableToken {
 			continue
 		}
-		v, ok := lookUp(variables, t.value)
+		v, ok := fold.Lookup(variables, t.value)
 		if !ok {
 			return s, fmt.Errorf("the variable :%s has no value", t.value)
 		}
@@ -53,18 +54,6 @@ func bind(ctx context.Context, session *connect.Session, ts tokens, variables ma
 		}
 	}
 	return s, s.retype(ctx, session, loose)
-}
-
-func lookUp(values map[string]connector.Value, name string) (connector.Value, bool) {
-	if v, ok := values[name]; ok {
-		return v, true
-	}
-	for other, v := range values {
-		if strings.EqualFold(other, name) {
-			return v, true
-		}
-	}
-	return connector.Value{}, false
 }
 
 // set binds the token at i to a value.
@@ -91,7 +80,7 @@ func (s statement) set(i int, v connector.Value) error {
 		} else if !v.Null {
 			s.args[name] = connect.Text(literal.Format(typed, 0))
 		}
-		sql = "CAST(" + sql + " AS " + sqlType(dt) + ")"
+		sql = "CAST(" + sql + " AS " + sparksql.Type(dt) + ")"
 	}
 	s.tokens[i].text = " " + sql + " "
 	return nil

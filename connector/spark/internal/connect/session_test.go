@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakelift/lakelift/connector/spark/internal/connect"
+	"github.com/lakelift/lakelift/internal/sparksql"
 	"github.com/lakelift/lakelift/internal/testenv"
 )
 
@@ -26,7 +27,7 @@ func TestSessionWritesAndReads(t *testing.T) {
 	defer s.Close()
 
 	const text = `it's \ ${spark.master} :a`
-	rows := connect.SQL(`SELECT :a AS a, `+connect.String(text)+` AS b, current_timezone() AS zone, 1.50 AS n`,
+	rows := connect.SQL(`SELECT :a AS a, `+sparksql.String(text)+` AS b, current_timezone() AS zone, 1.50 AS n`,
 		map[string]connect.Literal{"a": connect.Text("bound '")})
 	columns, err := s.Columns(t.Context(), rows)
 	if check(t, err); fmt.Sprint(columns[3]) != "{n decimal 3 2 []}" {
@@ -37,7 +38,7 @@ func TestSessionWritesAndReads(t *testing.T) {
 	if check(t, err); written != 1 {
 		t.Errorf("it counted %d rows", written)
 	}
-	read := connect.Read(connect.Source{Format: "parquet", Schema: "a STRING, b STRING, zone STRING", Paths: []string{connect.Path(folder)}})
+	read := connect.Read(connect.Source{Format: "parquet", Schema: "a STRING, b STRING, zone STRING", Paths: []string{sparksql.Path(folder)}})
 	check(t, s.View(t.Context(), "v", read.Select("*", "_metadata.row_index").Where("a > ''")))
 	got, err := s.Texts(t.Context(), connect.SQL("SELECT * FROM v", nil))
 	if check(t, err); len(got) != 1 || strings.Join(got[0], "|") != "bound '|"+text+"|Asia/Tokyo|0" {
