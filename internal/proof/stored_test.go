@@ -129,6 +129,8 @@ func makeStoredLake(t *testing.T) {
 	loadertest.Run(t, plan)
 	s.expectServed("1 191", "3 192")
 
+	s.storeBank()
+
 	// One job stops before its commit, and one after it.
 	for object, at := range map[string]string{"shop.staged": "INSERT INTO lakelift_versions", "shop.unpublished": "put source/shop/unpublished/_delta_log"} {
 		s.machine.watch(func(op operation) error {
@@ -240,25 +242,26 @@ func (s *shop) loadOnTop() {
 	s.expectServed("1 182", "3 180")
 }
 
+func copyOfStoredLake(t *testing.T) string {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(storedLake)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 func TestStoredLake(t *testing.T) {
-	t.Parallel()
 	if *remake {
 		makeStoredLake(t)
 	}
+	t.Parallel()
 	reader := testenv.NewDeltaReader(t)
 	want, err := os.ReadFile(storedRows)
 	if err != nil {
 		t.Fatal(err)
 	}
-	copyOf := func(t *testing.T) string {
-		dir := t.TempDir()
-		if err := os.CopyFS(dir, os.DirFS(storedLake)); err != nil {
-			t.Fatal(err)
-		}
-		return dir
-	}
 	t.Run("with its catalog, twenty years on", func(t *testing.T) {
-		s := openShop(t, copyOf(t))
+		s := openShop(t, copyOfStoredLake(t))
 		s.machine.ahead.Store(int64(century / 5))
 		s.must(content(strings.Split(s.allRows(), "\n")).differs(strings.Split(string(want), "\n")))
 		s.expectServed("1 191", "3 192")
@@ -279,7 +282,7 @@ func TestStoredLake(t *testing.T) {
 		}
 	})
 	t.Run("from its files alone", func(t *testing.T) {
-		dir := copyOf(t)
+		dir := copyOfStoredLake(t)
 		if err := os.Remove(filepath.Join(dir, "catalog.db")); err != nil {
 			t.Fatal(err)
 		}
