@@ -39,9 +39,10 @@ const inputSchema = "lakelift"
 func (q *inquiry) rowsOf(ctx context.Context, rows selection) (string, error) {
 	name := connector.ObjectName{Schema: inputSchema, Object: fmt.Sprintf("rows%d", len(q.inputs))}
 	input := connector.Input{Name: name, Columns: q.project(q.columns), FileColumn: "lakelift_file", RowColumn: "lakelift_row"}
-	list := fmt.Sprintf("lakelift_file + %d AS f, lakelift_row AS r", len(q.files))
+	var list strings.Builder
+	fmt.Fprintf(&list, "lakelift_file + %d AS f, lakelift_row AS r", len(q.files))
 	for i, column := range q.columns {
-		list += fmt.Sprintf(", %s AS c%d", sqltoken.QuoteName(column), i)
+		fmt.Fprintf(&list, ", %s AS c%d", sqltoken.QuoteName(column), i)
 	}
 	for _, s := range rows {
 		some := storage.FileRows{File: s.File}
@@ -57,7 +58,7 @@ func (q *inquiry) rowsOf(ctx context.Context, rows selection) (string, error) {
 		q.files = append(q.files, s.file)
 	}
 	q.inputs = append(q.inputs, input)
-	return "SELECT " + list + " FROM " + name.String(), nil
+	return "SELECT " + list.String() + " FROM " + name.String(), nil
 }
 
 // column returns the name that rowsOf gives a column, which it includes if need be.

@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -92,11 +93,11 @@ func loadAtRandom(ctx context.Context, lake *storage.Lake, limits compaction.Lim
 			return nil, err
 		}
 		for row := range int(rec.NumRows()) {
-			var line string
+			var line []string
 			for _, column := range rec.Columns() {
-				line += column.ValueStr(row) + " "
+				line = append(line, column.ValueStr(row))
 			}
-			outcome = append(outcome, line)
+			outcome = append(outcome, strings.Join(line, " "))
 		}
 	}
 	return outcome, lease.Commit(ctx, draft)

@@ -51,7 +51,7 @@ func newTangle(t *testing.T, open func(*erasable)) *erasable {
 		SQLTables: []schema.SQLTable{{Name: "past", SQL: "SELECT DISTINCT name FROM mart.names_history"}},
 	})
 	rows := []string{"email,name,town,n", marker + "," + marker + ",Oslo,9"}
-	for _, name := range strings.Fields("a b c d e f g h i j k l") {
+	for name := range strings.FieldsSeq("a b c d e f g h i j k l") {
 		rows = append(rows, name+",same,Oslo,1")
 	}
 	s.Set("people", rows...)

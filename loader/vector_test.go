@@ -175,7 +175,7 @@ func filtered(rows []string) [][]string {
 			}
 		}
 	}
-	return append(answers, []string{fmt.Sprint(len(rows))})
+	return slices.Concat(answers, [][]string{{fmt.Sprint(len(rows))}})
 }
 
 func TestIndependentReadersHonourVectors(t *testing.T) {

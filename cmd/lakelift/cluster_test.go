@@ -115,11 +115,12 @@ func TestSakilaIsTheSameOnSpark(t *testing.T) {
 	database := testenv.MySQL(t)
 	testenv.Sakila(t, database)
 	plan := fmt.Sprintf("lake: lake\nsources: {db: %q}\nschemas:\n  shop:\n    tables:\n      film_text: {source: db, table: film_text}\n", database)
+	var listed strings.Builder
 	for table := range strings.FieldsSeq("actor address category city country customer film film_actor film_category inventory language payment rental staff store") {
-		plan += fmt.Sprintf("      %[1]s: {source: db, table: %[1]s, cursor: last_update%[2]s}\n", table,
+		fmt.Fprintf(&listed, "      %[1]s: {source: db, table: %[1]s, cursor: last_update%[2]s}\n", table,
 			map[string]string{"rental": ", chunks: 2", "film": ", deletion_vectors: true"}[table])
 	}
-	w := newTwins(t, plan+`    mvs:
+	w := newTwins(t, plan+listed.String()+`    mvs:
       spending: SELECT customer_id, CAST(sum(amount) AS DECIMAL(12,2)) AS total, max(payment_date) AS latest FROM payment GROUP BY customer_id
       stores: SELECT store_id, count(*) AS customers, max(total) AS most FROM spending JOIN customer USING (customer_id) GROUP BY store_id
 `)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -48,8 +49,8 @@ func printCommits(report *loader.Report) error {
 		}
 		line := fmt.Sprintf("%s  %s  version %d: %s inserted, %s updated, %s deleted",
 			at, o.Object, o.Version, humanize.Comma(o.Inserted), humanize.Comma(o.Updated), humanize.Comma(o.Deleted))
-		for _, remark := range remarks(o) {
-			line += "; " + printable(remark)
+		if said := remarks(o); len(said) > 0 {
+			line += "; " + printable(strings.Join(said, "; "))
 		}
 		if _, err := fmt.Println(line); err != nil {
 			return err

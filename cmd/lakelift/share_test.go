@@ -37,12 +37,13 @@ func TestLoadersDivideAPlan(t *testing.T) {
 	}))
 	t.Cleanup(api.Close)
 	lake := newBucket(t)
-	plan := fmt.Sprintf("lake: %s\ncatalog: %s\nparallel_tables: 1\njobs: {share: true}\nsources: {api: %q}\nschemas:\n  s:\n    tables:\n",
+	var plan strings.Builder
+	fmt.Fprintf(&plan, "lake: %s\ncatalog: %s\nparallel_tables: 1\njobs: {share: true}\nsources: {api: %q}\nschemas:\n  s:\n    tables:\n",
 		lake.url("lake"), testenv.Postgres(t), api.URL)
 	for i := range tables {
-		plan += fmt.Sprintf("      t%[1]d: {source: api, endpoint: /t%[1]d, key: id, history: true}\n", i)
+		fmt.Fprintf(&plan, "      t%[1]d: {source: api, endpoint: /t%[1]d, key: id, history: true}\n", i)
 	}
-	p := newProject(t, plan)
+	p := newProject(t, plan.String())
 
 	var outputs [loaders]bytes.Buffer
 	var processes []*exec.Cmd

@@ -97,7 +97,7 @@ func (d *definition) declare(columns [][]string) error {
 // since MariaDB's catalog hides foreign keys from an account that only selects.
 func (d *definition) findCascades(ctx context.Context, conn *sql.Conn) error {
 	tables := []sqldb.TableName{d.name}
-	for i := 0; i < len(tables); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(tables); i++ { // the list grows
 		name := quote(tables[i].Schema) + "." + quote(tables[i].Name)
 		created, err := sqldb.QueryText(ctx, conn, "SHOW CREATE TABLE "+name)
 		switch number, _ := serverError(err); {
@@ -123,8 +123,8 @@ func parseCascades(created, database string) (cascades []cascade) {
 		if !clause.at(0).is("CONSTRAINT") || !clause.at(2).is("FOREIGN") {
 			continue
 		}
-		c, rest := cascade{constraint: clause[1].text}, phrase(nil)
-		c.parent, rest = clause.after("REFERENCES").table(database)
+		parent, rest := clause.after("REFERENCES").table(database)
+		c := cascade{constraint: clause[1].text, parent: parent}
 		for _, column := range rest.after("(").clauses() {
 			c.columns = append(c.columns, column.at(0).text)
 		}

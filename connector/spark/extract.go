@@ -173,11 +173,13 @@ func parse(value string, f connector.Field) string {
 	}
 	result := "try_cast(" + value + " AS " + sparksql.Type(f.Type) + ")"
 	sound := result + " IS NOT NULL"
-	for _, pattern := range []string{spelling(f.Type), f.Pattern} {
-		if f.Text && pattern != "" {
-			sound += " AND " + value + " RLIKE " + sparksql.String(`\A(?:`+pattern+`)\z`)
+	spelt := func(pattern string) string {
+		if !f.Text || pattern == "" {
+			return ""
 		}
+		return " AND " + value + " RLIKE " + sparksql.String(`\A(?:`+pattern+`)\z`)
 	}
+	sound += spelt(spelling(f.Type)) + spelt(f.Pattern)
 	if f.Text && f.Type.ID() == arrow.FLOAT64 { // Past 15 digits, only those that the double gives back.
 		sound += fmt.Sprintf(" AND (length(%[1]s) <= 15 OR contains(lower(%[1]s), 'e') OR "+
 			"try_cast(%[1]s AS decimal(38,20)) = try_cast(%[2]s AS decimal(38,20)))", value, result)

@@ -244,7 +244,7 @@ func (s scanner) queryGroup(ctx context.Context, g *fileGroup) (string, error) {
 		}
 		values[i] = fmt.Sprintf("%s AS c%d", value, i)
 	}
-	return "SELECT " + strings.Join(append(values, file+" AS file", "s.pos"), ", ") + " FROM " + from, nil
+	return "SELECT " + strings.Join(slices.Concat(values, []string{file + " AS file", "s.pos"}), ", ") + " FROM " + from, nil
 }
 
 // read returns the stored columns as c0, c1 and so on, with path and pos.

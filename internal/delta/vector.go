@@ -144,8 +144,7 @@ func unmarshalVector(data []byte) (*roaring.Bitmap, error) {
 	if _, err := dead.ReadFrom(r); err != nil {
 		return nil, err
 	}
-	// Writers differ in when runs are worth their size.
-	if err := dead.Validate(); err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) {
+	if err := dead.Validate(); err != nil {
 		return nil, err
 	}
 	return dead, nil

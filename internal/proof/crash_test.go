@@ -120,7 +120,8 @@ func TestEveryCrashPoint(t *testing.T) {
 			c.prepare()
 			c.dieEverywhere()
 			for _, f := range faults {
-				for n := 0; c.disturb(f, n); n += stride {
+				for n := 0; c.disturb(f, n); {
+					n += stride
 				}
 			}
 			if t.Logf("the job was left undone %d times and done %d times", c.undone, c.done); !t.Failed() && c.undone == 0 {
@@ -299,7 +300,7 @@ func (c *crashTest) recover(w wreck, byDeltalake bool) (done bool) {
 			h.delta = c.reader
 		}
 		return err
-	}, (*history).checkAll, c.carryOn)
+	}, (*history).checkAll, func(h *history, ctx context.Context) error { return c.carryOn(ctx, h) })
 	if err != nil {
 		c.Errorf("after %s: %v", w.cause, err)
 	}
@@ -312,7 +313,7 @@ func (c *crashTest) recover(w wreck, byDeltalake bool) (done bool) {
 	return done
 }
 
-func (c *crashTest) carryOn(h *history, ctx context.Context) error {
+func (c *crashTest) carryOn(ctx context.Context, h *history) error {
 	if !*thorough {
 		h.delta = nil
 	}

@@ -33,7 +33,7 @@ func NewDeltaReader(parent *testing.T) (r *DeltaReader) {
 	parent.Helper()
 	parent.Run("deltalake", func(t *testing.T) {
 		cmd := exec.CommandContext(parent.Context(), variable(t, "LAKELIFT_TEST_PYTHON"), "-c", serveDelta)
-		cmd.Env, cmd.Stderr = append(os.Environ(), AWSEnviron()...), os.Stderr
+		cmd.Env, cmd.Stderr = append(os.Environ(), AWSEnviron()...), parent.Output()
 		asks, err := cmd.StdinPipe()
 		check(t, err)
 		answers, err := cmd.StdoutPipe()

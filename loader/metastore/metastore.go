@@ -20,8 +20,9 @@ import (
 // Dialect is who runs the statements, and how the tables are then read.
 type Dialect string
 
+// The dialects.
 const (
-	// Spark, Trino and Athena register Delta tables, which follow every load.
+	// Spark registers Delta tables, which follow every load, as do Trino and Athena.
 	// Spark needs Delta's jar for that.
 	Spark  Dialect = "spark"
 	Trino  Dialect = "trino"
