@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -65,6 +66,11 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string) error {
+	// Memory that is never touched costs nothing, and spares a small load most of
+	// its collections, which come each time the heap has doubled.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
+
 	parser, err := kong.New(new(commands),
 		kong.Name("lakelift"),
 		kong.Description("Load databases, files and APIs into a Parquet and Delta Lake data lake."),
