@@ -81,7 +81,9 @@ func TestAKeyThatAnotherDatasetStillHasIsNotLost(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db database) {
 		db.exec("CREATE TABLE hot (id INT, rev INT)", "CREATE TABLE cold (id INT, rev INT)",
 			"INSERT INTO hot VALUES (1, 1), (2, 9), (3, 3)", "INSERT INTO cold VALUES (5, 5)")
-		both := table("both", schema.Dataset{Table: "cold", Cursor: "rev", Reconcile: true}, schema.Dataset{Table: "hot", Cursor: "rev", Reconcile: true})
+		// A real watermark would wait for other tests' open transactions.
+		cold := schema.Dataset{Table: "cold", UpdateQuery: "SELECT * FROM cold WHERE rev >= 5", Reconcile: true}
+		both := table("both", cold, schema.Dataset{Table: "hot", Cursor: "rev", Reconcile: true})
 		both.Key = []string{"id"}
 		plan := newPlan(t, db.source(), both)
 		loadertest.Run(t, plan)
