@@ -131,7 +131,6 @@ func connectLike(ctx context.Context, conn *sql.Conn, extra map[string]string) (
 		config.RuntimeParams[s[0]] = s[1]
 	}
 	maps.Copy(config.RuntimeParams, extra)
-	config.DialFunc = gathering(config.DialFunc)
 	return pgconn.ConnectConfig(ctx, config)
 }
 
