@@ -264,7 +264,7 @@ func (c *cursor) open(slots int, rep, def []byte, encoding format.Encoding, valu
 		return err
 	}
 	n := bytes.Count(c.page.def, []byte{c.def})
-	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; c.indexed { //nolint:staticcheck // older files have it
+	if c.indexed = isIndexed(encoding); c.indexed {
 		c.indices, err = decodeIndices(c.indices, values, c.dictionary.len(), n)
 		return err
 	}
@@ -272,4 +272,9 @@ func (c *cursor) open(slots int, rep, def []byte, encoding format.Encoding, valu
 		return err
 	}
 	return c.decoder.hold(&c.pageHeld, int64(c.page.size()))
+}
+
+// isIndexed reports whether a data page holds indices into its chunk's dictionary.
+func isIndexed(encoding format.Encoding) bool {
+	return encoding == format.RLEDictionary || encoding == format.PlainDictionary //nolint:staticcheck // older files have it
 }

@@ -144,7 +144,7 @@ func countPages(meta *format.ColumnMetaData) (indexed, direct int) {
 	for _, pages := range meta.EncodingStats {
 		switch {
 		case pages.PageType == format.DictionaryPage:
-		case pages.Encoding == format.RLEDictionary:
+		case isIndexed(pages.Encoding):
 			indexed += int(pages.Count)
 		default:
 			direct += int(pages.Count)

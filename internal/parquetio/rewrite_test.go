@@ -3,6 +3,7 @@ package parquetio_test
 import (
 	"bytes"
 	"io"
+	"path/filepath"
 	"reflect"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/lakelift/lakelift/internal/parquetio"
 	"github.com/lakelift/lakelift/internal/parquetio/sample"
+	"github.com/lakelift/lakelift/internal/testenv"
 )
 
 // expectRewrite drops some of the rows of f, checks the result and returns it.
@@ -80,4 +82,15 @@ func TestRewriteCanEmptyADictionary(t *testing.T) {
 	rec := column(t, text, `["again", "again", "again", "again", "again", "again", null]`)
 	file, _ := write(t, rec)
 	expectRewrite(t, ok(open(file)), spell(rec), roaring.BitmapOf(0, 1, 2, 3, 4, 5))
+}
+
+func TestRewriteKeepsADictionaryOfTheOlderEncoding(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "old.parquet")
+	testenv.Python(t, `import random, sys, pyarrow, pyarrow.parquet
+random.seed(1)
+pyarrow.parquet.write_table(pyarrow.table({"v": [f"value {random.randrange(50)}" for _ in range(20000)]}), sys.argv[1], version="1.0")`, path)
+	f := openPath(path)
+	if rewritten := expectRewrite(t, f, ok(read(f, f.Schema())), roaring.BitmapOf(7)); len(rewritten) > int(f.Summary().Bytes)*6/5 {
+		t.Errorf("the file grew from %d to %d bytes", f.Summary().Bytes, len(rewritten))
+	}
 }

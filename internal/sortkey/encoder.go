@@ -19,7 +19,8 @@ import (
 	"github.com/lakelift/lakelift/internal/literal"
 )
 
-// Append appends the key of one value. An [Encoder] is faster for many.
+// Append appends the key of one value. An [Encoder] is faster for many. Both may
+// write to the spare capacity of dst past the key.
 func Append(dst []byte, a arrow.Array, row int) []byte {
 	c := newColumn(a, false)
 	return c.append(dst, row)
