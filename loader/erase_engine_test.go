@@ -166,8 +166,7 @@ func TestDeltaReadersReadAnErasedTable(t *testing.T) {
 	s.run()
 	s.erase(marker)
 	const script = `import os, sys, polars, deltalake
-print(polars.read_delta(sys.argv[1]).sort("email").rows(), deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table().num_rows, flush=True)
-os._exit(0)  # its threads can abort an orderly exit`
+print(polars.read_delta(sys.argv[1]).sort("email").rows(), deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table().num_rows, flush=True)`
 	for _, want := range []string{"[('ann', 'Oslo')] 1", "[('ann', 'Oslo'), ('bob', 'Rome')] 2"} {
 		if got := strings.TrimSpace(string(testenv.Python(t, script, snapshot(t, s.Lake, "sales.people").Location()))); got != want {
 			t.Errorf("they read %s, want %s", got, want)

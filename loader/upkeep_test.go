@@ -259,8 +259,7 @@ func TestCleanupRacingLoadsAndReadersBreaksNone(t *testing.T) {
 	}
 	got := testenv.Python(t, `
 import sys, deltalake
-for v in sys.argv[2:]: print(sum(deltalake.DeltaTable(sys.argv[1], version=int(v)).to_pyarrow_table()["n"].to_pylist()), flush=True)
-import os; os._exit(0)`, args...)
+for v in sys.argv[2:]: print(sum(deltalake.DeltaTable(sys.argv[1], version=int(v)).to_pyarrow_table()["n"].to_pylist()), flush=True)`, args...)
 	if string(got) != want {
 		t.Errorf("deltalake sums versions %s to %q, want %q", args[1:], got, want)
 	}

@@ -12,6 +12,8 @@ import (
 // holds [AWSEnviron].
 func Python(t testing.TB, script string, args ...string) []byte {
 	t.Helper()
+	// The readers' threads can abort an orderly exit, after a script has done its work.
+	script += "\nimport os, sys; sys.stdout.flush(); os._exit(0)"
 	cmd := exec.CommandContext(t.Context(), variable(t, "LAKELIFT_TEST_PYTHON"), append([]string{"-c", script}, args...)...)
 	cmd.Env = append(append(os.Environ(), AWSEnviron()...), "PYTHONUTF8=1")
 	var stderr bytes.Buffer
